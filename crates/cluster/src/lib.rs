@@ -1,0 +1,20 @@
+//! Talks to the API server, and decides nothing.
+//!
+//! kube supplies the connection: kubeconfig, credentials, TLS and proxies. Requests and watches
+//! are built here on `Client::send`, because a controller that must never give up needs what the
+//! higher layers keep to themselves: the `Retry-After` header, a deadline on every step, a backoff
+//! that grows while a list fails, and no response body in any log.
+
+mod api;
+mod backoff;
+mod connect;
+mod event;
+mod watch;
+mod write;
+
+pub use api::{Api, ApiError};
+pub use backoff::Backoff;
+pub use connect::{ConnectError, Connection};
+pub use event::{NodeEvent, Reason};
+pub use watch::{Collection, Event};
+pub use write::NodeWrite;

@@ -1,0 +1,339 @@
+//! Lists a collection in pages, then follows it, for ever.
+
+use std::{io, time::Duration};
+
+use futures::TryStreamExt;
+use http::Request;
+use http_body_util::BodyExt;
+use kube::{
+    client::Body,
+    core::{
+        Status,
+        params::{ListParams, WatchParams},
+    },
+};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use taintgate_core::{
+    Str,
+    decision::Source,
+    gate::{GROUP, PLURAL, VERSION},
+};
+use tokio::{
+    io::AsyncBufReadExt,
+    sync::mpsc,
+    time::{Instant, sleep},
+};
+use tokio_util::io::StreamReader;
+
+use crate::{
+    Api, ApiError, Backoff,
+    write::{Version, Versioned},
+};
+
+/// A page is held whole while it is parsed, so its size sets peak memory.
+const PAGE: u32 = 250;
+/// The server ends each watch after this. One that outlasts it by `GRACE` is a dead connection.
+const WATCH_SECONDS: u32 = 30;
+const GRACE: Duration = Duration::from_secs(5);
+/// A page that misses its deadline gets twice as long next time, up to the server's own limit.
+const PAGE_DEADLINES: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(80)];
+
+/// Some objects of one kind, narrowed on the server.
+#[derive(Clone, Debug)]
+pub struct Collection {
+    /// The resource as RBAC names it.
+    pub resource: &'static str,
+    group_version: String,
+    namespace: Option<Str>,
+    labels: Option<String>,
+    fields: Option<String>,
+    /// Whether a cluster may lack the resource altogether.
+    optional: bool,
+}
+
+/// What a watch reports.
+#[derive(Debug)]
+pub enum Event<T> {
+    /// A list begins. What it does not mention before `Synced` no longer exists.
+    Listing,
+    /// The object was listed, added or changed.
+    Applied(T),
+    /// The object was deleted, or no longer matches.
+    Deleted(T),
+    /// The list is complete and the watch is open.
+    Synced,
+    /// The cluster has no such resource, so the collection is empty.
+    Absent,
+    /// The server has forgotten where the watch was. A list follows.
+    Expired,
+    /// Changes are being missed. A list follows once one succeeds.
+    Failed(ApiError),
+}
+
+impl Collection {
+    fn new(group_version: &str, resource: &'static str, namespace: Option<Str>) -> Self {
+        Self {
+            resource,
+            group_version: group_version.into(),
+            namespace,
+            labels: None,
+            fields: None,
+            optional: false,
+        }
+    }
+
+    /// Every node.
+    pub fn nodes() -> Self {
+        Self::new("/api/v1", "nodes", None)
+    }
+
+    /// Every TaintGate, if the CRD is installed.
+    pub fn gates() -> Self {
+        Self {
+            optional: true,
+            ..Self::new(&format!("/apis/{GROUP}/{VERSION}"), PLURAL, None)
+        }
+    }
+
+    /// One Lease.
+    pub fn lease(namespace: &str, name: &str) -> Self {
+        Self {
+            fields: Some(format!("metadata.name={name}")),
+            ..Self::new(
+                "/apis/coordination.k8s.io/v1",
+                "leases",
+                Some(namespace.into()),
+            )
+        }
+    }
+
+    /// What a requirement is judged from.
+    pub fn of(source: &Source) -> Self {
+        match source {
+            Source::Pods(query) => Self {
+                labels: Some(query.selector.to_string()),
+                ..Self::new("/api/v1", "pods", query.namespace.clone())
+            },
+            Source::DaemonSets(namespace) => {
+                Self::new("/apis/apps/v1", "daemonsets", namespace.clone())
+            }
+            Source::CsiNodes => Self::new("/apis/storage.k8s.io/v1", "csinodes", None),
+        }
+    }
+
+    /// The collection's path, without its selectors.
+    pub fn path(&self) -> String {
+        let (base, resource) = (&self.group_version, self.resource);
+        match &self.namespace {
+            Some(namespace) => format!("{base}/namespaces/{namespace}/{resource}"),
+            None => format!("{base}/{resource}"),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    metadata: Version,
+    items: Option<Vec<T>>,
+}
+
+#[derive(Deserialize)]
+struct Line<T> {
+    #[serde(rename = "type")]
+    kind: Str,
+    object: T,
+}
+
+impl Api {
+    /// Sends each [`Event`] of the collection, wrapped by `wrap`, until the receiver is dropped.
+    pub async fn watch<T: DeserializeOwned, M>(
+        self,
+        collection: Collection,
+        sender: mpsc::Sender<M>,
+        wrap: impl Fn(Event<T>) -> M,
+    ) {
+        let emit = |event| {
+            let (message, sender) = (wrap(event), &sender);
+            async move { drop(sender.send(message).await) }
+        };
+        let mut watcher = Watcher {
+            api: self,
+            collection,
+            backoff: Backoff::default(),
+            page_deadline: PAGE_DEADLINES[0],
+        };
+        while !sender.is_closed() {
+            let Err(error) = watcher.list_and_follow(&emit).await;
+            let wait = watcher.backoff.after(&error);
+            let event = match error.code() {
+                Some(410) => Event::Expired,
+                _ if watcher.is_absent(&error).await => Event::Absent,
+                _ => Event::Failed(error),
+            };
+            emit(event).await;
+            sleep(wait).await;
+        }
+    }
+}
+
+struct Watcher {
+    api: Api,
+    collection: Collection,
+    backoff: Backoff,
+    page_deadline: Duration,
+}
+
+impl Watcher {
+    async fn list_and_follow<T: DeserializeOwned, F: Future<Output = ()>>(
+        &mut self,
+        emit: &impl Fn(Event<T>) -> F,
+    ) -> Result<std::convert::Infallible, ApiError> {
+        let mut version = self.list(emit).await?;
+        // An account may be allowed to list but not to watch, so the list alone proves nothing.
+        let mut body = self.open(&version).await?;
+        emit(Event::Synced).await;
+        loop {
+            let opened = Instant::now();
+            let outcome = self.follow(body, &mut version, emit).await;
+            if opened.elapsed() >= Duration::from_secs(1) {
+                self.backoff = Backoff::default();
+                // A connection that was only cut has missed nothing if it can resume at once.
+                outcome.or_else(|e| matches!(e, ApiError::Transport(..)).then_some(()).ok_or(e))?;
+            } else {
+                outcome?;
+                sleep(Duration::from_millis(250)).await;
+            }
+            body = self.open(&version).await?;
+        }
+    }
+
+    async fn list<T: DeserializeOwned, F: Future<Output = ()>>(
+        &mut self,
+        emit: &impl Fn(Event<T>) -> F,
+    ) -> Result<String, ApiError> {
+        let mut params = ListParams {
+            label_selector: self.collection.labels.clone(),
+            field_selector: self.collection.fields.clone(),
+            ..ListParams::default().limit(PAGE)
+        };
+        loop {
+            let request = self.request(|base| base.list(&params))?;
+            let page = self
+                .api
+                .call::<Page<T>>(Ok(request), self.page_deadline)
+                .await;
+            if matches!(page, Err(ApiError::Timeout(_))) {
+                self.page_deadline = PAGE_DEADLINES[1].min(self.page_deadline * 2);
+            }
+            let Page { metadata, items } = page?;
+            if params.continue_token.is_none() {
+                emit(Event::Listing).await;
+            }
+            for item in items.unwrap_or_default() {
+                emit(Event::Applied(item)).await;
+            }
+            if metadata.next.is_empty() {
+                return Ok(metadata.resource_version);
+            }
+            params.continue_token = Some(metadata.next);
+        }
+    }
+
+    async fn open(&self, version: &str) -> Result<Body, ApiError> {
+        let params = WatchParams {
+            label_selector: self.collection.labels.clone(),
+            field_selector: self.collection.fields.clone(),
+            ..WatchParams::default().timeout(WATCH_SECONDS)
+        };
+        let mut request = self.request(|base| base.watch(&params, version))?;
+        // kube's decompression stops after the first event of a gzipped watch.
+        let identity = http::HeaderValue::from_static("identity");
+        request
+            .headers_mut()
+            .insert(http::header::ACCEPT_ENCODING, identity);
+        let response = self
+            .api
+            .within(PAGE_DEADLINES[0], self.api.send(Ok(request)));
+        Ok(response.await?.into_body())
+    }
+
+    /// Reads one watch to its end, and leaves in `version` where the next should start.
+    async fn follow<T: DeserializeOwned, F: Future<Output = ()>>(
+        &self,
+        body: Body,
+        version: &mut String,
+        emit: &impl Fn(Event<T>) -> F,
+    ) -> Result<(), ApiError> {
+        let mut reader = StreamReader::new(body.into_data_stream().map_err(io::Error::other));
+        let (mut line, mut last) = (Vec::new(), Vec::new());
+        let stream = async {
+            loop {
+                line.clear();
+                let read = reader.read_until(b'\n', &mut line).await;
+                read.map_err(|error| self.api.broken(&error))?;
+                if line.last() != Some(&b'\n') {
+                    return Ok(());
+                }
+                if let Some(event) = decode(&line)? {
+                    emit(event).await;
+                }
+                std::mem::swap(&mut line, &mut last);
+            }
+        };
+        let deadline = Duration::from_secs(WATCH_SECONDS.into()) + GRACE;
+        let outcome = self.api.within(deadline, stream).await;
+        // Only the last event's version matters, so the records need not carry theirs.
+        if !last.is_empty() {
+            let last: Line<Versioned> = serde_json::from_slice(&last)?;
+            *version = last.object.metadata.resource_version;
+        }
+        outcome
+    }
+
+    /// RBAC answers 403 before routing can answer 404, so a denial is checked against discovery,
+    /// which every account may read.
+    async fn is_absent(&self, error: &ApiError) -> bool {
+        let undiscovered = || async {
+            let found = self
+                .api
+                .get::<IgnoredAny>(&self.collection.group_version)
+                .await;
+            found.is_err_and(|error| error.code() == Some(404))
+        };
+        self.collection.optional
+            && (error.code() == Some(404) || error.code() == Some(403) && undiscovered().await)
+    }
+
+    fn request(
+        &self,
+        build: impl FnOnce(kube::core::Request) -> Result<Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<Request<Vec<u8>>, ApiError> {
+        build(kube::core::Request::new(self.collection.path())).map_err(|e| self.api.broken(&e))
+    }
+}
+
+/// `None` for a bookmark.
+fn decode<T: DeserializeOwned>(line: &[u8]) -> Result<Option<Event<T>>, ApiError> {
+    let decoded = match serde_json::from_slice::<Line<T>>(line) {
+        Ok(Line { kind, object }) => match kind.as_str() {
+            "ADDED" | "MODIFIED" => return Ok(Some(Event::Applied(object))),
+            "DELETED" => return Ok(Some(Event::Deleted(object))),
+            _ => Ok(None),
+        },
+        Err(error) => Err(error.into()),
+    };
+    match serde_json::from_slice::<Line<IgnoredAny>>(line)?
+        .kind
+        .as_str()
+    {
+        "BOOKMARK" => Ok(None),
+        "ERROR" => {
+            let status = serde_json::from_slice::<Line<Status>>(line)?.object;
+            Err(ApiError::from_status(status.code, status, None))
+        }
+        _ => decoded,
+    }
+}

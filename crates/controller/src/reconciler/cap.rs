@@ -1,0 +1,154 @@
+//! Counts re-tainted nodes, so that no gate exceeds its `maxNodes`.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
+
+use taintgate_cluster::ApiError;
+use taintgate_core::{Str, decision::Room, gate::Gate};
+use tokio::time::Instant;
+
+use super::Standing;
+
+/// After a taint could not be added, no other is tried for this long.
+const PAUSE: Duration = Duration::from_millis(100);
+
+/// Whether the nodes have been listed since we became leader. Until they have, the cache may lack
+/// a taint that the previous leader added.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Census {
+    #[default]
+    Taken,
+    Due,
+    Ordered,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Tally {
+    selected: usize,
+    retainted: usize,
+    /// Nodes that the gate wants to taint, and that the cap has not been asked about.
+    pub(super) pending: BTreeSet<Str>,
+    /// Nodes that it has refused.
+    pub(super) limited: BTreeSet<Str>,
+}
+
+/// An added taint that may be on the node although the cache does not show it.
+#[derive(Debug)]
+struct Reservation {
+    /// The write asserted this version, so any other version of the node tells how it went.
+    version: Str,
+    gates: BTreeSet<Str>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Cap {
+    pub(super) census: Census,
+    pub(super) tallies: HashMap<Str, Tally>,
+    pub(super) paused_until: Option<Instant>,
+    reserved: HashMap<Str, Reservation>,
+    adding: bool,
+}
+
+impl Cap {
+    /// Replaces a node's part in the counts.
+    pub(super) fn recount(&mut self, node: &Str, old: &[Standing], new: &[Standing]) {
+        for standing in new {
+            let tally = self.tallies.entry(standing.gate.clone()).or_default();
+            tally.selected += 1;
+            tally.retainted += usize::from(standing.retainted);
+        }
+        for standing in old {
+            let Some(tally) = self.tallies.get_mut(&standing.gate) else {
+                continue;
+            };
+            tally.selected -= 1;
+            tally.retainted -= usize::from(standing.retainted);
+            tally.pending.remove(node);
+            tally.limited.remove(node);
+            if tally.selected == 0 {
+                self.tallies.remove(&standing.gate);
+            }
+        }
+        for standing in new.iter().filter(|standing| standing.wants_room) {
+            let tally = self.tallies.entry(standing.gate.clone()).or_default();
+            let set = if standing.limited {
+                &mut tally.limited
+            } else {
+                &mut tally.pending
+            };
+            set.insert(node.clone());
+        }
+    }
+
+    /// Ends the node's reservation unless it is still at the version that was written to.
+    pub(super) fn observe(&mut self, node: &Str, version: Option<&Str>) {
+        if self
+            .reserved
+            .get(node)
+            .is_some_and(|held| Some(&held.version) != version)
+        {
+            self.reserved.remove(node);
+        }
+    }
+
+    /// Whether the gate may taint `node`, or some node that has no reservation.
+    pub(super) fn room(&self, gate: &Gate, node: Option<&Str>) -> Room {
+        let (Some(tally), Some(retaint)) = (self.tallies.get(&gate.name), gate.retaint()) else {
+            return Room::NotYet;
+        };
+        let reserved = self
+            .reserved_for(gate)
+            .filter(|other| Some(*other) != node)
+            .count();
+        if self.adding || self.census != Census::Taken || self.paused_until.is_some() {
+            Room::NotYet
+        } else if tally.retainted + reserved < retaint.max_nodes.of(tally.selected) {
+            Room::Free
+        } else {
+            Room::Full
+        }
+    }
+
+    pub(super) fn reserved_for(&self, gate: &Gate) -> impl Iterator<Item = &Str> {
+        let held = self
+            .reserved
+            .iter()
+            .filter(|(_, held)| held.gates.contains(&gate.name));
+        held.map(|(node, _)| node)
+    }
+
+    pub(super) fn has_wishes(&self) -> bool {
+        self.tallies
+            .values()
+            .any(|tally| !tally.pending.is_empty() || !tally.limited.is_empty())
+    }
+
+    pub(super) fn start(&mut self) {
+        self.adding = true;
+    }
+
+    /// A write that was not refused counts as done until the watch shows otherwise.
+    pub(super) fn finish(
+        &mut self,
+        node: &Str,
+        version: &Str,
+        gates: impl Iterator<Item = Str>,
+        result: &Result<(), ApiError>,
+        now: Instant,
+    ) {
+        self.adding = false;
+        self.paused_until = result.is_err().then(|| now + PAUSE);
+        if result.as_ref().err().is_none_or(ApiError::is_inconclusive) {
+            let reservation = self
+                .reserved
+                .entry(node.clone())
+                .or_insert_with(|| Reservation {
+                    version: version.clone(),
+                    gates: BTreeSet::new(),
+                });
+            reservation.gates.extend(gates);
+        }
+    }
+}

@@ -1,0 +1,423 @@
+//! The synchronous heart of the controller: updates in, writes and events out.
+//!
+//! Every update is decided on at once, so that timers see each flap. A node that needs a write
+//! joins the queue, and is decided on again as it leaves, so that no write rests on old news.
+
+mod cap;
+mod queue;
+#[cfg(test)]
+mod tests;
+mod throttle;
+
+use std::{cell::RefCell, collections::HashMap, time::Duration};
+
+use taintgate_cluster::{ApiError, Event, NodeWrite};
+use taintgate_core::{
+    Str,
+    decision::{Cause, Change, Decision, Memory, Question, Room, Verdict, decide},
+    gate::Gate,
+    time::{Timestamp, elapsed},
+};
+use tokio::time::Instant;
+use tracing::debug;
+
+use self::{
+    cap::{Cap, Census},
+    queue::{Lane, Queue},
+    throttle::Throttle,
+};
+use crate::{
+    cache::{Cache, Touched, Update},
+    feed::Feed,
+    logging::UNTAINT,
+    report::{Reporter, Told},
+};
+
+/// A timer further off than this is set in stages.
+const LONGEST_TIMER: Duration = Duration::from_secs(3600);
+
+/// The time on both clocks: the wall's to compare with Kubernetes, the monotonic to wait by.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Now {
+    pub(crate) wall: Timestamp,
+    pub(crate) mono: Instant,
+}
+
+impl Now {
+    pub(crate) fn read() -> Self {
+        Self {
+            wall: Timestamp::now(),
+            mono: Instant::now(),
+        }
+    }
+}
+
+/// What is kept of one gate's verdict on one node.
+#[derive(Debug)]
+pub(crate) struct Standing {
+    pub(crate) gate: Str,
+    pub(crate) held: Option<Box<Held>>,
+    pub(crate) retainted: bool,
+    pub(crate) limited: bool,
+    wants_room: bool,
+    told: Told,
+}
+
+#[derive(Debug)]
+pub(crate) struct Held {
+    pub(crate) cause: Cause,
+    pub(crate) timed_out: bool,
+    pub(crate) deadlocked: bool,
+    pub(crate) behind_gate: Vec<Str>,
+}
+
+#[derive(Debug, Default)]
+struct Tracked {
+    uid: Str,
+    memory: Memory,
+    standings: Box<[Standing]>,
+}
+
+/// A write to send, and to hand back to [`Reconciler::finish`].
+#[derive(Debug)]
+pub(crate) struct Write {
+    pub(crate) node: Str,
+    pub(crate) uid: Str,
+    pub(crate) request: NodeWrite,
+    pub(crate) change: Change,
+    pub(crate) verdicts: Vec<Verdict>,
+}
+
+pub(crate) struct Reconciler {
+    pub(crate) cache: Cache,
+    pub(crate) reporter: Reporter,
+    /// Goes up whenever a gate's status may have changed.
+    pub(crate) revision: u64,
+    tracked: HashMap<Str, Tracked>,
+    queue: Queue,
+    cap: Cap,
+    throttle: Throttle,
+    leading: bool,
+    dry_run: bool,
+}
+
+impl Reconciler {
+    pub(crate) fn new(
+        built_in: Option<Gate>,
+        dry_run: bool,
+        leading: bool,
+        reporter: Reporter,
+    ) -> Self {
+        Self {
+            cache: Cache::new(built_in, dry_run),
+            reporter,
+            revision: 0,
+            tracked: HashMap::new(),
+            queue: Queue::default(),
+            cap: Cap::default(),
+            throttle: Throttle::default(),
+            leading,
+            dry_run,
+        }
+    }
+
+    /// Whether this replica writes and reports. A standby decides all the same, to stay warm.
+    pub(crate) fn is_active(&self) -> bool {
+        self.leading && self.cache.is_complete()
+    }
+
+    pub(crate) fn is_leading(&self) -> bool {
+        self.leading
+    }
+
+    /// Whether a taint is waiting to be changed, so that reports should stand back.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.queue.has_taint_work()
+    }
+
+    /// Each node that the gate selects, with its verdict, in no order.
+    pub(crate) fn standings<'a>(
+        &'a self,
+        gate: &'a str,
+    ) -> impl Iterator<Item = (&'a Str, &'a Standing)> {
+        self.tracked.iter().filter_map(move |(node, tracked)| {
+            Some((
+                node,
+                tracked
+                    .standings
+                    .iter()
+                    .find(|standing| standing.gate == gate)?,
+            ))
+        })
+    }
+
+    pub(crate) fn set_leading(&mut self, leading: bool, now: Now) {
+        if leading != self.leading {
+            self.leading = leading;
+            self.cap.census = Census::Due;
+            self.review_all(now);
+        }
+    }
+
+    pub(crate) fn apply(&mut self, update: Update, now: Now) {
+        if matches!(update, Update::Nodes(Event::Synced)) && self.cap.census == Census::Ordered {
+            self.cap.census = Census::Taken;
+        }
+        let was_active = self.is_active();
+        let touched = self.cache.apply(update, now.wall);
+        self.revision += 1;
+        match touched {
+            _ if self.is_active() != was_active => self.review_all(now),
+            Touched::All => self.review_all(now),
+            Touched::Node(node) => drop(self.review(&node, Intent::Look, now)),
+            Touched::Nothing => {}
+        }
+    }
+
+    /// True, once, when the nodes must be listed again before a taint may be added.
+    pub(crate) fn orders_census(&mut self) -> bool {
+        let due = self.is_active() && self.cap.census == Census::Due && self.cap.has_wishes();
+        if due {
+            self.cap.census = Census::Ordered;
+        }
+        due
+    }
+
+    /// When [`Self::wake`] should next be called.
+    pub(crate) fn next_alarm(&self) -> Option<Instant> {
+        let alarms = [
+            self.queue.next_alarm(),
+            self.throttle.paused_until,
+            self.cap.paused_until,
+        ];
+        alarms.into_iter().flatten().min()
+    }
+
+    pub(crate) fn wake(&mut self, now: Now) {
+        self.cap.paused_until.take_if(|until| *until <= now.mono);
+        self.throttle
+            .paused_until
+            .take_if(|until| *until <= now.mono);
+        for node in self.queue.due(now.mono) {
+            self.review(&node, Intent::Look, now);
+        }
+    }
+
+    /// The next write to start, decided just now.
+    pub(crate) fn next_write(&mut self, now: Now) -> Option<Write> {
+        while self.is_active() && self.throttle.is_open() {
+            let node = self.next_for_cap().or_else(|| self.queue.pop())?;
+            debug!(target: UNTAINT, "reconciling node {node}");
+            if let Some(write) = self.review(&node, Intent::Write, now) {
+                self.throttle.in_flight += 1;
+                if !write.change.added.is_empty() {
+                    self.cap.start();
+                }
+                self.reporter.starting(&write);
+                return Some(write);
+            }
+        }
+        None
+    }
+
+    pub(crate) fn finish(&mut self, write: Write, result: Result<(), ApiError>, now: Now) {
+        let version = write.request.version();
+        self.throttle.finish(&result, now.mono);
+        if !write.change.added.is_empty() {
+            let gates = write.change.added.iter().map(|(gate, _)| gate.clone());
+            self.cap
+                .finish(&write.node, version, gates, &result, now.mono);
+        }
+        // If the name now belongs to another node, that one has its own turn.
+        if self
+            .tracked
+            .get(&write.node)
+            .is_some_and(|tracked| tracked.uid == write.uid)
+        {
+            self.queue
+                .finish(&write.node, version.clone(), &result, now.mono);
+        }
+        self.reporter.finished(&write, &result, now);
+        self.review(&write.node, Intent::Look, now);
+    }
+
+    /// A node that is waiting for the cap's answer, and can have it now.
+    fn next_for_cap(&self) -> Option<Str> {
+        self.cache.gates.iter().find_map(|gate| {
+            let tally = self.cap.tallies.get(&gate.name)?;
+            let wishes = || tally.limited.iter().chain(&tally.pending);
+            wishes().next()?;
+            let ready = |node: &&Str| self.queue.may_write(node);
+            let found = match self.room(gate, None) {
+                Room::NotYet => None,
+                Room::Free => wishes().find(ready),
+                // A node whose write went unanswered holds one of the places, and may use it.
+                Room::Full => tally.pending.iter().find(ready).or_else(|| {
+                    let has_place = |node: &&Str| self.room(gate, Some(node)) == Room::Free;
+                    let wishing = |node: &&Str| tally.limited.contains(*node);
+                    self.cap
+                        .reserved_for(gate)
+                        .filter(wishing)
+                        .filter(has_place)
+                        .find(ready)
+                }),
+            };
+            found.cloned()
+        })
+    }
+
+    fn room(&self, gate: &Gate, node: Option<&Str>) -> Room {
+        if self.cache.is_synced(&Feed::Nodes) {
+            self.cap.room(gate, node)
+        } else {
+            Room::NotYet
+        }
+    }
+
+    fn review_all(&mut self, now: Now) {
+        let gone = self
+            .tracked
+            .keys()
+            .filter(|name| !self.cache.nodes.contains_key(*name));
+        let names: Vec<Str> = gone.chain(self.cache.nodes.keys()).cloned().collect();
+        for name in &names {
+            self.review(name, Intent::Look, now);
+        }
+        self.reporter.counters.by_gate.set_gates(&self.cache.gates);
+    }
+
+    /// Decides on the node and records the outcome. Returns a write only for [`Intent::Write`].
+    fn review(&mut self, name: &Str, intent: Intent, now: Now) -> Option<Write> {
+        self.revision += 1;
+        let mut tracked = self.tracked.remove(name).unwrap_or_default();
+        let node = self.cache.nodes.get(name);
+        self.cap
+            .observe(name, node.map(|node| &node.resource_version));
+        if node.is_none_or(|node| node.uid != tracked.uid) {
+            self.cap.recount(name, &tracked.standings, &[]);
+            self.queue.forget(name);
+            self.reporter.forget(name);
+            tracked = Tracked::default();
+        }
+        let node = node?;
+        let joined = tracked.uid != node.uid && self.cache.is_synced(&Feed::Nodes);
+
+        let previous = |gate: &Str| tracked.standings.iter().find(|s| s.gate == *gate);
+        let asked = RefCell::new(Vec::new());
+        let room = |gate: &Gate| {
+            asked.borrow_mut().push(gate.name.clone());
+            // The counts are only read between updates, when they are whole. A refusal stands
+            // until then.
+            match (intent == Intent::Write).then(|| self.room(gate, Some(name))) {
+                Some(room @ (Room::Free | Room::Full)) => room,
+                _ if previous(&gate.name).is_some_and(|standing| standing.limited) => Room::Full,
+                _ => Room::NotYet,
+            }
+        };
+        let Decision {
+            verdicts,
+            change,
+            wake,
+            memory,
+        } = decide(&Question {
+            node,
+            gates: &self.cache.gates,
+            facts: &self.cache.facts,
+            memory: &tracked.memory,
+            room: &room,
+            now: now.wall,
+        });
+
+        let (active, asked) = (self.is_active(), asked.into_inner());
+        let standings: Box<[Standing]> = (verdicts.iter())
+            .map(|verdict| {
+                let old = previous(&verdict.gate);
+                let mut told = old.map(|standing| standing.told).unwrap_or_default();
+                let gate = self
+                    .cache
+                    .gates
+                    .iter()
+                    .find(|gate| gate.name == verdict.gate);
+                if let Some(gate) = gate.filter(|_| active) {
+                    self.reporter
+                        .verdict(node, gate, verdict, old, &mut told, now.wall);
+                }
+                let wants_room = asked.contains(&verdict.gate) && verdict.retaint.is_some();
+                Standing::new(verdict, wants_room, told)
+            })
+            .collect();
+        self.cap.recount(name, &tracked.standings, &standings);
+        if change.is_none() && asked.is_empty() {
+            self.queue.settle(name);
+            self.reporter.forget(name);
+        }
+        let uid = node.uid.clone();
+        self.tracked.insert(
+            name.clone(),
+            Tracked {
+                uid,
+                memory,
+                standings,
+            },
+        );
+
+        let change = change.filter(|_| active && !self.dry_run);
+        let lane = change
+            .as_ref()
+            .filter(|_| intent == Intent::Look)
+            .map(|change| {
+                if change.taints == node.taints {
+                    Lane::Bookkeeping
+                } else {
+                    Lane::Taints
+                }
+            });
+        let wake = wake.map(|at| now.mono + elapsed(now.wall, at).min(LONGEST_TIMER));
+        if self
+            .queue
+            .update(name, &node.resource_version, lane, wake, now.mono)
+        {
+            debug!(target: UNTAINT, "adding node to queue event: {name}");
+        }
+        let change = change.filter(|_| intent == Intent::Write)?;
+        self.queue.start(name);
+        Some(Write {
+            node: name.clone(),
+            uid: node.uid.clone(),
+            request: NodeWrite::new(node, &change.taints, change.state.as_ref()),
+            change,
+            verdicts,
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Intent {
+    /// Something changed: keep the timers true, and queue the node if it needs a write.
+    Look,
+    /// It is the node's turn.
+    Write,
+}
+
+impl Standing {
+    fn new(verdict: &Verdict, wants_room: bool, told: Told) -> Self {
+        let held = verdict.cause().map(|cause| Held {
+            cause: cause.clone(),
+            timed_out: verdict.timed_out,
+            deadlocked: verdict.deadlock.is_some(),
+            behind_gate: verdict
+                .checks
+                .iter()
+                .flat_map(|c| c.behind_gate.clone())
+                .collect(),
+        });
+        Self {
+            gate: verdict.gate.clone(),
+            held: held.map(Box::new),
+            retainted: verdict.retainted,
+            limited: verdict.limited,
+            wants_room,
+            told,
+        }
+    }
+}

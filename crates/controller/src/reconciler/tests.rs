@@ -1,0 +1,323 @@
+//! The reconciler, fed objects directly, on a paused clock.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use taintgate_core::decision::{Health, MAX_POD_WATCHES, PodQuery};
+use tokio::{sync::mpsc, time::advance};
+
+use super::*;
+
+const TAINT: &str = "t";
+
+fn parse<T: DeserializeOwned>(object: Value) -> T {
+    serde_json::from_value(object).unwrap()
+}
+
+fn query() -> PodQuery {
+    PodQuery {
+        namespace: Some("ns".into()),
+        selector: "app=agent".into(),
+    }
+}
+
+fn pod_requirement(app: &str) -> Value {
+    json!([{"pod": {"namespace": "ns", "selector": {"matchLabels": {"app": app}}}}])
+}
+
+struct Rig(Reconciler);
+
+impl Rig {
+    /// One gate that waits for an agent, and every watch synced and empty.
+    fn new(retaint: Value) -> Self {
+        let spec = json!({"taint": {"key": TAINT}, "requires": pod_requirement("agent"), "retaint": retaint});
+        let reporter = Reporter::new(mpsc::channel(1).0);
+        let mut rig = Self(Reconciler::new(
+            Some(Gate::from_spec("g", &spec)),
+            false,
+            true,
+            reporter,
+        ));
+        rig.apply([Update::Gates(Event::Absent)]);
+        rig.apply([Event::Listing, Event::Synced].map(Update::Nodes));
+        rig.apply([Event::Listing, Event::Synced].map(|event| Update::Pods(query(), event)));
+        rig
+    }
+
+    /// Three open nodes whose agents have failed, under a cap of `max_nodes`.
+    fn failing(max_nodes: usize) -> Self {
+        let mut rig = Self::new(json!({"when": ["Failure"], "after": "0s", "maxNodes": max_nodes}));
+        for name in ["a", "b", "c"] {
+            rig.node(name, 1, None).agent(name, true).agent(name, false);
+        }
+        rig
+    }
+
+    fn apply(&mut self, updates: impl IntoIterator<Item = Update>) -> &mut Self {
+        updates
+            .into_iter()
+            .for_each(|update| self.0.apply(update, Now::read()));
+        self
+    }
+
+    /// `taint` is the taint's value, if the node has it.
+    fn node(&mut self, name: &str, version: u32, taint: Option<&str>) -> &mut Self {
+        self.apply([Update::Nodes(Event::Applied(node(name, version, taint)))])
+    }
+
+    fn agent(&mut self, node: &str, ready: bool) -> &mut Self {
+        self.apply([Update::Pods(query(), Event::Applied(agent(node, ready)))])
+    }
+
+    fn next(&mut self) -> Option<Write> {
+        self.0.wake(Now::read());
+        self.0.next_write(Now::read())
+    }
+
+    /// Ends the next write with this status, and returns its node.
+    fn answer(&mut self, code: u16) -> Option<Str> {
+        let write = self.next()?;
+        let node = write.node.clone();
+        let result = if code == 200 {
+            Ok(())
+        } else {
+            Err(ApiError::status(code, ""))
+        };
+        self.0.finish(write, result, Now::read());
+        Some(node)
+    }
+}
+
+fn node(name: &str, version: u32, taint: Option<&str>) -> taintgate_core::object::Node {
+    let taints = taint.map(|value| json!([{"key": TAINT, "value": value, "effect": "NoSchedule"}]));
+    parse(json!({
+        "metadata": {"name": name, "uid": name, "resourceVersion": version.to_string(), "creationTimestamp": "2020-01-01T00:00:00Z"},
+        "spec": {"taints": taints},
+    }))
+}
+
+fn agent(node: &str, ready: bool) -> taintgate_core::object::Agent {
+    parse(json!({
+        "metadata": {"name": node, "uid": node, "creationTimestamp": "2020-01-01T00:00:00Z"},
+        "spec": {"nodeName": node},
+        "status": {"conditions": [{"type": "Ready", "status": if ready { "True" } else { "False" }}]},
+    }))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_queued_node_is_decided_again_before_it_is_written() {
+    let mut rig = Rig::new(Value::Null);
+    rig.node("a", 1, Some(""))
+        .agent("a", true)
+        .agent("a", false);
+    assert!(rig.next().is_none());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_written_node_waits_for_the_watch() {
+    let mut rig = Rig::new(Value::Null);
+    assert!(
+        rig.node("a", 1, Some(""))
+            .agent("a", true)
+            .answer(200)
+            .is_some()
+    );
+    advance(Duration::from_secs(600)).await;
+    assert!(rig.agent("a", true).next().is_none());
+    assert!(
+        rig.node("a", 3, Some("")).next().is_some(),
+        "someone put the taint back"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_write_is_retried_within_five_seconds_for_ever() {
+    let mut rig = Rig::new(Value::Null);
+    rig.node("a", 1, Some("")).agent("a", true);
+    for code in [403, 409, 429, 500].repeat(100) {
+        assert!(rig.answer(code).is_some());
+        assert!(rig.next().is_none());
+        assert!(rig.0.next_alarm().is_some());
+        advance(Duration::from_secs(5)).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn writes_are_concurrent_but_bounded_and_fewer_after_a_429() {
+    let mut rig = Rig::new(Value::Null);
+    for name in (0..200).map(|n| n.to_string()) {
+        rig.node(&name, 1, Some("")).agent(&name, true);
+    }
+    let writes: Vec<Write> = std::iter::from_fn(|| rig.next()).collect();
+    assert_eq!(writes.len(), 32);
+    for write in writes {
+        rig.0
+            .finish(write, Err(ApiError::status(429, "")), Now::read());
+    }
+    advance(Duration::from_secs(1)).await;
+    assert_eq!(std::iter::from_fn(|| rig.next()).count(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_written_on_a_partial_view() {
+    let failed = || ApiError::status(403, "");
+    for update in [
+        Update::Gates(Event::Failed(failed())),
+        Update::Pods(query(), Event::Failed(failed())),
+        Update::Pods(query(), Event::Expired),
+    ] {
+        let mut rig = Rig::new(Value::Null);
+        assert!(
+            rig.node("a", 1, Some(""))
+                .agent("a", true)
+                .apply([update])
+                .next()
+                .is_none()
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_relist_drops_what_it_does_not_mention() {
+    let mut rig = Rig::new(Value::Null);
+    rig.node("a", 1, Some(""))
+        .agent("a", true)
+        .node("b", 1, Some(""))
+        .agent("b", true);
+    let restarted = [
+        Event::Listing,
+        Event::Applied(agent("a", true)),
+        Event::Listing,
+    ];
+    let events = restarted
+        .into_iter()
+        .chain([Event::Applied(agent("b", true)), Event::Synced]);
+    rig.apply(events.map(|event| Update::Pods(query(), event)));
+    assert_eq!((rig.answer(200), rig.answer(200)), (Some("b".into()), None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn twenty_thousand_nodes_come_and_go_and_leave_nothing() {
+    let mut rig = Rig::new(Value::Null);
+    for name in (0..20_000).map(|n| n.to_string()) {
+        assert!(
+            rig.node(&name, 1, Some(""))
+                .agent(&name, true)
+                .answer(403)
+                .is_some()
+        );
+        rig.apply([Update::Nodes(Event::Deleted(node(&name, 2, None)))]);
+        assert!(!rig.0.reporter.is_denied(&name));
+        rig.apply([Update::Pods(query(), Event::Deleted(agent(&name, true)))]);
+    }
+    let Reconciler {
+        cache,
+        tracked,
+        queue,
+        cap,
+        ..
+    } = &rig.0;
+    assert!(cache.nodes.is_empty() && cache.facts.pods[&query()].is_empty());
+    assert!(tracked.is_empty() && queue.is_empty() && cap.tallies.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn taints_are_added_one_at_a_time_up_to_the_cap() {
+    let mut rig = Rig::failing(2);
+    let first = rig.next().unwrap();
+    assert!(rig.next().is_none());
+    rig.0.finish(first, Ok(()), Now::read());
+    assert_eq!((rig.answer(200), rig.answer(200)), (Some("b".into()), None));
+    assert_eq!(
+        rig.0
+            .standings("g")
+            .filter(|(_, standing)| standing.limited)
+            .count(),
+        1
+    );
+
+    rig.node("a", 2, Some("taintgate"))
+        .node("b", 2, Some("taintgate"));
+    assert_eq!(
+        (rig.agent("a", true).answer(200), rig.answer(200)),
+        (Some("a".into()), None)
+    );
+    assert_eq!(rig.node("a", 3, None).answer(200), Some("c".into()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unanswered_add_keeps_its_place_and_a_refused_one_does_not() {
+    for (code, next) in [(504, None), (403, Some("b".into()))] {
+        let mut rig = Rig::failing(1);
+        rig.answer(code);
+        rig.agent("a", true);
+        advance(Duration::from_secs(5)).await;
+        assert_eq!(rig.answer(200), next);
+    }
+    let mut rig = Rig::failing(1);
+    rig.answer(504);
+    advance(Duration::from_secs(5)).await;
+    assert_eq!(
+        rig.answer(200),
+        Some("a".into()),
+        "the node may use its own place"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_leader_relists_before_it_adds_but_not_before_it_removes() {
+    let mut rig = Rig::failing(1);
+    rig.0.set_leading(false, Now::read());
+    assert!(
+        rig.node("new", 1, Some(""))
+            .agent("new", true)
+            .next()
+            .is_none()
+    );
+    rig.0.set_leading(true, Now::read());
+    assert!(rig.0.orders_census());
+    assert_eq!(
+        (rig.answer(200), rig.answer(200)),
+        (Some("new".into()), None)
+    );
+
+    rig.apply([Update::Nodes(Event::Listing)])
+        .node("a", 1, None)
+        .node("b", 2, Some("taintgate"));
+    assert!(
+        rig.apply([Update::Nodes(Event::Synced)]).next().is_none(),
+        "the old leader used the cap"
+    );
+    assert_eq!(rig.node("b", 3, None).answer(200), Some("a".into()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn watches_are_shared_limited_and_dropped_with_their_gates() {
+    let gate = |name: &str, app: &str| -> Box<_> {
+        let metadata = json!({"name": name, "creationTimestamp": "2020-01-01T00:00:00Z"});
+        parse(
+            json!({"metadata": metadata, "spec": {"taint": {"key": "k"}, "requires": pod_requirement(app)}}),
+        )
+    };
+    let mut rig = Rig::new(Value::Null);
+    rig.apply([Update::Gates(Event::Applied(gate("same", "agent")))]);
+    assert_eq!(rig.0.cache.feeds.len(), 3);
+
+    let names = (0..MAX_POD_WATCHES).map(|n| format!("x{n:03}"));
+    rig.apply(names.map(|name| Update::Gates(Event::Applied(gate(&name, &name)))));
+    assert_eq!(rig.0.cache.feeds.len(), 2 + MAX_POD_WATCHES);
+    let failed = rig
+        .0
+        .cache
+        .facts
+        .health
+        .iter()
+        .filter(|(_, h)| matches!(h, Health::Failed(_)));
+    let failed: Vec<_> = failed.map(|(source, _)| source.to_string()).collect();
+    assert_eq!(failed, ["pods labelled app=x099 in ns"]);
+
+    rig.apply([Update::Gates(Event::Absent)]);
+    assert_eq!(
+        (rig.0.cache.feeds.len(), rig.0.cache.facts.health.len()),
+        (3, 1)
+    );
+}

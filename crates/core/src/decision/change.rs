@@ -1,0 +1,265 @@
+//! Turns the gates' verdicts into the one write that a node needs, if it needs one.
+
+use std::time::Duration;
+
+use super::{
+    Question, Room,
+    annotation::{Added, Record, State},
+    cause::Cause,
+    standing::{Standing, Timers},
+};
+use crate::{
+    Str,
+    gate::Trigger,
+    taint::Taint,
+    time::{Timestamp, elapsed, whole_second},
+    well_known::KARPENTER_UNREGISTERED,
+};
+use smol_str::ToSmolStr;
+
+/// A hold this long has its start written down. Most are shorter, and so cost no extra write.
+const RECORD_HOLD_AFTER: Duration = Duration::from_secs(10);
+
+/// One guarded write to a node.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    /// The whole new `spec.taints`.
+    pub taints: Vec<Taint>,
+    /// The new annotation; `None` for none.
+    pub state: Option<Str>,
+    /// What goes.
+    pub removed: Vec<Removal>,
+    /// What comes, and for which gate.
+    pub added: Vec<(Str, Taint)>,
+}
+
+/// A taint that goes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Removal {
+    /// The taint.
+    pub taint: Taint,
+    /// The gates that name it, all of which pass; or the one that added it and has left.
+    pub gates: Vec<Str>,
+}
+
+/// What a gate that has since been deleted, or has stopped selecting the node, added to it.
+pub(super) type Leftovers = Vec<(Str, Vec<Added>)>;
+
+pub(super) fn leftovers(
+    question: &Question<'_>,
+    stored: &State,
+    standings: &[Standing<'_>],
+) -> Leftovers {
+    let on_node = |added: &&Added| question.node.taints.iter().any(|taint| added.is(taint));
+    let mut leftovers: Leftovers = (stored.gates.iter().map(|(gate, r)| (gate, &r.added)))
+        .chain(question.memory.timers.iter().map(|t| (&t.gate, &t.added)))
+        .filter(|(gate, _)| standings.iter().all(|s| s.gate.name != **gate))
+        .map(|(gate, added)| {
+            (
+                gate.clone(),
+                added.iter().filter(on_node).cloned().collect(),
+            )
+        })
+        .filter(|(_, added): &(_, Vec<_>)| !added.is_empty())
+        .collect();
+    leftovers.sort_by(|a, b| a.0.cmp(&b.0));
+    leftovers.dedup_by(|a, b| a.0 == b.0);
+    leftovers
+}
+
+/// Keeps leftovers in mind, so that damage to the annotation cannot strand them.
+pub(super) fn remember(leftovers: Leftovers) -> impl Iterator<Item = Timers> {
+    (leftovers.into_iter()).map(|(gate, added)| Timers::of_departed(gate, added))
+}
+
+pub(super) fn plan(
+    question: &Question<'_>,
+    stored: &State,
+    epoch: Option<Timestamp>,
+    standings: &mut [Standing<'_>],
+    leftovers: &Leftovers,
+) -> Option<Change> {
+    let node = question.node;
+    let (mut taints, mut removed) = (Vec::new(), Vec::new());
+    for taint in node.taints.iter().cloned() {
+        match lifted_by(&taint, standings, leftovers) {
+            Some(gates) => removed.push(Removal { taint, gates }),
+            None => taints.push(taint),
+        }
+    }
+    let karpenter = node.taints.iter().any(|t| t.key == KARPENTER_UNREGISTERED);
+    explain_waiting(standings, &taints, karpenter);
+    if karpenter {
+        return None;
+    }
+    let added = add_taints(question, standings, &mut taints);
+
+    let mut state = State::default();
+    let mut urgent = !removed.is_empty() || !added.is_empty();
+    for standing in standings.iter_mut() {
+        let adding = added.iter().find(|(gate, _)| *gate == standing.gate.name);
+        let record = record(question, standing, &taints, adding.map(|(_, taint)| taint));
+        urgent |= must_store(standing, &record);
+        state.gates.insert(standing.gate.name.clone(), record);
+    }
+    for (gate, added) in leftovers {
+        let added = remaining(added, &taints);
+        let record = Record {
+            added,
+            ..Record::default()
+        };
+        state.gates.insert(gate.clone(), record);
+    }
+    // A gate that selects the node again later must not find the start of an earlier hold.
+    urgent |= question.gates.iter().any(|gate| {
+        let record = stored.gates.get(&gate.name).filter(|r| r.uid == gate.uid);
+        record.is_some_and(|r| r.held_since.is_some()) && !gate.node_selector.matches(&node.labels)
+    });
+    state.gates.retain(|_, record| !record.is_empty());
+    state.epoch = epoch.filter(|_| !state.gates.is_empty());
+
+    urgent.then(|| Change {
+        taints,
+        // An annotation that we cannot read stays until we have something of our own to store.
+        state: if state == *stored {
+            node.state.clone()
+        } else {
+            state.write()
+        },
+        removed,
+        added,
+    })
+}
+
+/// The gates on whose word the taint goes; `None` if it stays.
+fn lifted_by(taint: &Taint, standings: &[Standing<'_>], leftovers: &Leftovers) -> Option<Vec<Str>> {
+    let holders = || {
+        standings
+            .iter()
+            .filter(|s| !s.gate.dry_run && s.names(taint))
+    };
+    if holders().next().is_some() {
+        let all_pass = holders().all(|s| s.verdict.pass.is_some());
+        return all_pass.then(|| holders().map(|s| s.gate.name.clone()).collect());
+    }
+    let (gate, _) = leftovers
+        .iter()
+        .find(|(_, added)| added.iter().any(|a| a.is(taint)))?;
+    Some(vec![gate.clone()])
+}
+
+/// Says, for each gate that passes, why its taint is there all the same.
+fn explain_waiting(standings: &mut [Standing<'_>], staying: &[Taint], karpenter: bool) {
+    for index in 0..standings.len() {
+        let own = &standings[index];
+        if own.verdict.pass.is_none() {
+            continue;
+        }
+        let rival = standings.iter().find(|other| {
+            !other.gate.dry_run
+                && other.verdict.pass.is_none()
+                && staying
+                    .iter()
+                    .any(|taint| own.names(taint) && other.names(taint))
+        });
+        standings[index].verdict.waiting = Some(match rival {
+            _ if own.gate.dry_run => Cause::DryRun,
+            Some(rival) => Cause::OtherGate(rival.gate.name.clone()),
+            None if karpenter => Cause::Karpenter,
+            None => Cause::Releasing,
+        });
+    }
+}
+
+fn add_taints(
+    question: &Question<'_>,
+    standings: &mut [Standing<'_>],
+    taints: &mut Vec<Taint>,
+) -> Vec<(Str, Taint)> {
+    let mut added = Vec::new();
+    for standing in standings {
+        let Some(retaint) = standing.verdict.retaint.and(standing.gate.retaint()) else {
+            continue;
+        };
+        let taken = taints.iter().any(|taint| taint.same_slot(&retaint.taint));
+        if standing.gate.dry_run || taken {
+            standing.forgive_reboot(question.node);
+            continue;
+        }
+        match (question.room)(standing.gate) {
+            Room::Free => {
+                let taint = Taint {
+                    time_added: Some(whole_second(question.now).to_smolstr()),
+                    ..retaint.taint.clone()
+                };
+                added.push((standing.gate.name.clone(), taint.clone()));
+                taints.push(taint);
+            }
+            Room::NotYet => {}
+            Room::Full => {
+                standing.verdict.limited = true;
+                standing.forgive_reboot(question.node);
+            }
+        }
+    }
+    added
+}
+
+fn remaining(added: &[Added], taints: &[Taint]) -> Vec<Added> {
+    let stays = |added: &&Added| taints.iter().any(|taint| added.is(taint));
+    added.iter().filter(stays).cloned().collect()
+}
+
+/// What the gate's part of the annotation should be once the node has `taints`.
+fn record(
+    question: &Question<'_>,
+    standing: &mut Standing<'_>,
+    taints: &[Taint],
+    adding: Option<&Taint>,
+) -> Record {
+    let gate = standing.gate;
+    let mut record = Record {
+        uid: gate.uid.clone(),
+        added: remaining(&standing.timers.added, taints),
+        ..standing.stored.clone()
+    };
+    let Some(policy) = gate.policy.as_ref().ok().filter(|_| !gate.dry_run) else {
+        return record;
+    };
+    record.added.extend(adding.map(Added::of));
+    let held = adding.is_some() || taints.iter().any(|taint| standing.names(taint));
+
+    let since = standing.verdict.held_since.unwrap_or(question.now);
+    let apart = |stored: Timestamp| elapsed(stored.min(since), stored.max(since));
+    record.held_since = match record.held_since {
+        _ if !held || policy.timeout.is_none() => None,
+        _ if adding.is_some() => Some(since),
+        // Another replica first saw the same hold a moment before or after we did.
+        Some(stored) if apart(stored) < RECORD_HOLD_AFTER => Some(stored),
+        Some(_) => Some(since),
+        None => (standing.has_lasted(since, RECORD_HOLD_AFTER, question.now)).then_some(since),
+    };
+
+    let boot_id = match (adding, &record.boot_id) {
+        (Some(_), _) => &question.node.boot_id,
+        (None, Some(stored)) if held => stored,
+        (None, _) => &standing.timers.boot_id,
+    };
+    record.boot_id =
+        (gate.retaints_on(Trigger::Reboot) && !boot_id.is_empty()).then(|| boot_id.clone());
+
+    let earned = standing.timers.passed || standing.verdict.pass == Some(super::Pass::Requirements);
+    record.passed = gate.retaints_on(Trigger::Failure) && !held && earned;
+    record
+}
+
+/// Whether the record is worth a write of its own: the start of a hold, an open node's boot ID, or
+/// the withdrawal of something that would mislead the next controller.
+fn must_store(standing: &Standing<'_>, wanted: &Record) -> bool {
+    let (stored, gate) = (&standing.stored, standing.gate);
+    // A reboot that still waits for its taint is stored with that taint.
+    let open = !standing.is_held() && standing.verdict.retaint.is_none();
+    stored.held_since != wanted.held_since
+        || open && wanted.boot_id.is_some() && stored.boot_id != wanted.boot_id
+        || open && gate.retaints_on(Trigger::Failure) && stored.passed && !wanted.passed
+}

@@ -1,0 +1,47 @@
+//! Finds the gates on a node that no amount of waiting will open.
+
+use super::{cause::Cause, standing::Standing};
+use crate::{taint::Taint, well_known};
+
+/// Gives each stuck gate its `deadlock`: the cause that waiting will not cure.
+///
+/// A gate can open if each of its agents can start once the taints of the gates that can open are
+/// gone. Growing that set from nothing leaves out every cycle, and all that waits on one.
+pub(super) fn mark(standings: &mut [Standing<'_>]) {
+    let mut opens = vec![false; standings.len()];
+    loop {
+        let goes = |taint: &Taint| {
+            let holders = || (standings.iter().zip(&opens)).filter(|(s, _)| s.names(taint));
+            match holders().next() {
+                Some(_) => holders().all(|(_, opens)| *opens),
+                None => well_known::is_passing(&taint.key),
+            }
+        };
+        let obstacles: Vec<Option<Cause>> = (standings.iter())
+            .map(|standing| standing.verdict.unmet().find_map(|c| obstacle(c, &goes)))
+            .collect();
+        let next: Vec<bool> = obstacles.iter().map(Option::is_none).collect();
+        if next == opens {
+            for (standing, obstacle) in standings.iter_mut().zip(obstacles) {
+                standing.verdict.deadlock = obstacle.filter(|_| standing.is_held());
+            }
+            return;
+        }
+        opens = next;
+    }
+}
+
+fn obstacle(cause: &Cause, goes: &dyn Fn(&Taint) -> bool) -> Option<Cause> {
+    match cause {
+        Cause::NotSelected(_) => Some(cause.clone()),
+        Cause::Untolerated(id, taints) => {
+            let lasting: Vec<Taint> = taints.iter().filter(|t| !goes(t)).cloned().collect();
+            (!lasting.is_empty()).then(|| Cause::Untolerated(id.clone(), lasting))
+        }
+        Cause::AnyOf(alternatives) => (alternatives.iter())
+            .map(|causes| Some(vec![causes.iter().find_map(|c| obstacle(c, goes))?]))
+            .collect::<Option<_>>()
+            .map(Cause::AnyOf),
+        _ => None,
+    }
+}

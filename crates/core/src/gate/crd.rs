@@ -1,0 +1,80 @@
+//! The CustomResourceDefinition, generated from the types.
+
+use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use serde_json::{Value, json};
+
+use super::{GROUP, KIND, PLURAL, VERSION, spec::Spec, status::GateStatus};
+
+/// The CustomResourceDefinition of TaintGate.
+pub fn crd() -> Value {
+    let column = |name: &str, kind: &str, path: &str, priority: u8| json!({"name": name, "type": kind, "jsonPath": path, "priority": priority});
+    let condition = |kind: &str| format!(".status.conditions[?(@.type==\"{kind}\")].status");
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{PLURAL}.{GROUP}")},
+        "spec": {
+            "group": GROUP,
+            "scope": "Cluster",
+            "names": {"kind": KIND, "plural": PLURAL, "singular": "taintgate", "shortNames": ["tg"]},
+            "versions": [{
+                "name": VERSION,
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "additionalPrinterColumns": [
+                    column("Taint", "string", ".spec.taint.key", 0),
+                    column("Ready", "string", &condition("Ready"), 0),
+                    column("Selected", "integer", ".status.nodes.selected", 0),
+                    column("Open", "integer", ".status.nodes.open", 0),
+                    column("Held", "integer", ".status.nodes.held", 0),
+                    column("Timed-Out", "integer", ".status.nodes.timedOut", 0),
+                    column("Retainted", "integer", ".status.nodes.retainted", 0),
+                    column("Deadlocked", "string", &condition("Deadlocked"), 1),
+                    column("Dry-Run", "boolean", ".spec.dryRun", 1),
+                    column("Age", "date", ".metadata.creationTimestamp", 0),
+                    column("Cause", "string", ".status.summary", 0),
+                ],
+                "schema": {"openAPIV3Schema": {
+                    "description": "A TaintGate lifts a taint from each node once that node meets its requirements.",
+                    "type": "object",
+                    "required": ["spec"],
+                    "properties": {"spec": schema_of::<Spec>(), "status": schema_of::<GateStatus>()},
+                }},
+            }],
+        },
+    })
+}
+
+fn schema_of<T: JsonSchema>() -> Schema {
+    let settings = SchemaSettings::draft07()
+        .with(|settings| {
+            settings.inline_subschemas = true;
+            settings.meta_schema = None;
+        })
+        .with_transform(RecursiveTransform(make_structural));
+    settings.into_generator().into_root_schema_for::<T>()
+}
+
+/// Rewrites what JSON Schema allows and a CRD does not.
+fn make_structural(schema: &mut Schema) {
+    for keyword in ["title", "default"] {
+        schema.remove(keyword);
+    }
+    // The API server prunes unknown fields, and nulls, by itself.
+    if schema.get("additionalProperties") == Some(&Value::Bool(false)) {
+        schema.remove("additionalProperties");
+    }
+    if let Some(kinds) = schema.get_mut("type")
+        && let Some(kind) = kinds.get(0).cloned()
+    {
+        *kinds = kind;
+    }
+    if schema.get("format").is_some_and(|format| format == "uint") {
+        schema.insert("format".into(), "int64".into());
+    }
+    // `kubectl explain` wraps lines itself.
+    if let Some(Value::String(description)) = schema.get_mut("description") {
+        *description = description.replace('\n', " ");
+    }
+}

@@ -1,0 +1,177 @@
+//! The rules by which the API server refuses a bad gate, attached to the fields in `spec`.
+//!
+//! CEL gives the better message, but its cost estimate multiplies by the bound of every enclosing
+//! list, so fields inside `requires` mostly use patterns.
+
+use schemars::Schema;
+use serde_json::{Value, json};
+
+use super::MAX_REQUIREMENTS;
+use crate::{
+    syntax::{DNS_LABEL_PATTERN, KEY_PATTERN, KEY_RULE, VALUE_PATTERN},
+    text::joined,
+    time::DURATION_PATTERN,
+    well_known::KUBERNETES_PREFIX,
+};
+
+pub(super) const DURATION_RULE: &str = "must be a duration in ms, s, m or h, such as 30s or 1h30m";
+pub(super) const POSITIVE_RULE: &str = "must be longer than 0s; for no timeout, leave timeout out";
+pub(super) const MANAGED_RULE: &str =
+    "Kubernetes manages node.kubernetes.io/* itself; use a key of your own";
+pub(super) const MAX_NODES_RULE: &str = "must be a count of at least 1, or from 1% to 100%";
+pub(super) const VALUES_RULE: &str = "In and NotIn need values; Exists and DoesNotExist take none";
+pub(super) const SELECTOR_RULE: &str = "must have matchLabels or matchExpressions";
+
+fn set(schema: &mut Schema, keywords: Value) {
+    if let Value::Object(keywords) = keywords {
+        schema.ensure_object().extend(keywords);
+    }
+}
+
+fn rule(schema: &mut Schema, rule: &str, message: &str) {
+    let rules = schema.ensure_object().entry("x-kubernetes-validations");
+    if let Value::Array(rules) = rules.or_insert(json!([])) {
+        rules.push(json!({"rule": rule, "message": message}));
+    }
+}
+
+fn string(pattern: &str, max_length: usize) -> Value {
+    json!({"type": "string", "pattern": pattern, "maxLength": max_length})
+}
+
+fn subdomain() -> String {
+    format!("{DNS_LABEL_PATTERN}([.]{DNS_LABEL_PATTERN})*")
+}
+
+fn int_or_string(schema: &mut Schema) {
+    schema.remove("type");
+    set(schema, json!({"x-kubernetes-int-or-string": true}));
+}
+
+pub(super) fn key(schema: &mut Schema) {
+    set(schema, string(KEY_PATTERN, 317));
+}
+
+pub(super) fn taint_key(schema: &mut Schema) {
+    set(schema, json!({"maxLength": 317}));
+    let well_formed = format!("self.matches('{KEY_PATTERN}') && self.indexOf('/') <= 253");
+    rule(schema, &well_formed, KEY_RULE);
+    let unmanaged = format!("!self.startsWith('{KUBERNETES_PREFIX}')");
+    rule(schema, &unmanaged, MANAGED_RULE);
+}
+
+pub(super) fn effect(schema: &mut Schema) {
+    let effects = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
+    set(schema, json!({"enum": effects}));
+}
+
+pub(super) fn triggers(schema: &mut Schema) {
+    let items = json!({"type": "string", "enum": ["Reboot", "Failure"]});
+    set(schema, json!({"items": items}));
+}
+
+pub(super) fn duration(schema: &mut Schema) {
+    set(schema, json!({"maxLength": 32}));
+    let well_formed = format!("self.matches('{DURATION_PATTERN}')");
+    rule(schema, &well_formed, DURATION_RULE);
+}
+
+pub(super) fn positive_duration(schema: &mut Schema) {
+    duration(schema);
+    rule(schema, "!self.matches('^[0.msh]+$')", POSITIVE_RULE);
+}
+
+pub(super) fn max_nodes(schema: &mut Schema) {
+    int_or_string(schema);
+    let in_range = "type(self) == int ? self >= 1 : self.matches('^([1-9][0-9]?|100)%$')";
+    rule(schema, in_range, MAX_NODES_RULE);
+}
+
+pub(super) fn quantity(schema: &mut Schema) {
+    int_or_string(schema);
+    let pattern = "^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$";
+    set(
+        schema,
+        json!({"pattern": pattern, "maxLength": 64, "minimum": 0}),
+    );
+}
+
+pub(super) fn label_value(schema: &mut Schema) {
+    set(schema, string(VALUE_PATTERN, 63));
+}
+
+pub(super) fn label_values(schema: &mut Schema) {
+    set(schema, json!({"items": string(VALUE_PATTERN, 63)}));
+}
+
+pub(super) fn label_map(schema: &mut Schema) {
+    let values = string(VALUE_PATTERN, 63);
+    set(
+        schema,
+        json!({"maxProperties": 32, "additionalProperties": values}),
+    );
+}
+
+pub(super) fn namespace(schema: &mut Schema) {
+    set(schema, string(&format!("^{DNS_LABEL_PATTERN}$"), 63));
+}
+
+pub(super) fn namespaces(schema: &mut Schema) {
+    let items = string(&format!("^{DNS_LABEL_PATTERN}$"), 63);
+    set(schema, json!({"items": items}));
+}
+
+pub(super) fn object_name(schema: &mut Schema) {
+    set(schema, string(&format!("^{}$", subdomain()), 253));
+}
+
+pub(super) fn object_ids(schema: &mut Schema) {
+    let items = string(&format!("^{DNS_LABEL_PATTERN}/{}$", subdomain()), 317);
+    set(schema, json!({"items": items}));
+}
+
+pub(super) fn expression(schema: &mut Schema) {
+    let paired =
+        "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)";
+    rule(schema, paired, VALUES_RULE);
+}
+
+pub(super) fn non_empty_selector(schema: &mut Schema) {
+    let any = "has(self.matchLabels) && size(self.matchLabels) > 0 \
+               || has(self.matchExpressions) && size(self.matchExpressions) > 0";
+    rule(schema, any, SELECTOR_RULE);
+}
+
+/// Exactly one field is set, and the items of `anyOf` are the same less `anyOf`.
+pub(super) fn requirement(schema: &mut Schema) {
+    let mut inner = schema.clone();
+    if let Some(Value::Object(fields)) = inner.get_mut("properties") {
+        fields.remove("anyOf");
+    }
+    exactly_one(&mut inner);
+    if let Some(items) = schema.pointer_mut("/properties/anyOf/items") {
+        *items = inner.into();
+    }
+    exactly_one(schema);
+}
+
+fn exactly_one(schema: &mut Schema) {
+    let fields = schema.get("properties").and_then(Value::as_object);
+    let fields: Vec<String> = fields.iter().flat_map(|f| f.keys().cloned()).collect();
+    let set = joined(
+        fields.iter().map(|f| format!("(has(self.{f}) ? 1 : 0)")),
+        " + ",
+    );
+    let message = format!("must have exactly one of {}", fields.join(", "));
+    rule(schema, &format!("{set} == 1"), &message);
+}
+
+pub(super) fn requirement_total(schema: &mut Schema) {
+    let total = "self.map(r, has(r.anyOf) ? size(r.anyOf) : 1).sum()";
+    let within = format!("{total} <= {MAX_REQUIREMENTS}");
+    rule(schema, &within, &total_rule());
+}
+
+pub(super) fn total_rule() -> String {
+    format!("must have from 1 to {MAX_REQUIREMENTS} requirements, counting those inside anyOf")
+}

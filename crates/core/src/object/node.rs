@@ -1,0 +1,148 @@
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{or_default, timestamp};
+use crate::{Str, labels::Labels, quantity::Quantity, taint::Taint, time::Timestamp};
+
+/// What is kept of a Node.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+pub struct Node {
+    /// `metadata.name`.
+    pub name: Str,
+    /// Tells this node from an earlier one of the same name.
+    pub uid: Str,
+    /// The version that a guarded write asserts.
+    pub resource_version: Str,
+    /// `metadata.creationTimestamp`.
+    pub created: Option<Timestamp>,
+    /// `metadata.labels`.
+    pub labels: Labels,
+    /// The annotation `taintgate.dev/state`, unparsed.
+    pub state: Option<Str>,
+    /// `spec.taints`, in order.
+    pub taints: Vec<Taint>,
+    /// Whether the node is cordoned.
+    pub unschedulable: bool,
+    /// Empty until a kubelet has reported one.
+    pub boot_id: Str,
+    /// `status.conditions`.
+    pub conditions: Box<[Condition]>,
+    /// `status.allocatable`, by name.
+    pub allocatable: Box<[(Str, Quantity)]>,
+}
+
+/// A condition of a node or a pod, without its heartbeat, so that a heartbeat is no change.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Condition {
+    /// The condition's `type`.
+    #[serde(rename = "type")]
+    pub kind: Str,
+    /// `True`, `False` or `Unknown`.
+    pub status: Str,
+    /// Why, in one word.
+    #[serde(deserialize_with = "or_default")]
+    pub reason: Str,
+    /// When the status last changed, by its reporter's clock.
+    #[serde(rename = "lastTransitionTime", deserialize_with = "timestamp")]
+    pub since: Option<Timestamp>,
+}
+
+impl Node {
+    /// The condition of this type.
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|c| c.kind == kind)
+    }
+
+    /// Whether the Ready condition has this status.
+    pub fn ready_is(&self, status: &str) -> bool {
+        self.condition("Ready").is_some_and(|c| c.status == status)
+    }
+
+    /// How much of a resource the node offers to pods.
+    pub fn allocatable(&self, resource: &str) -> Option<Quantity> {
+        let found = self.allocatable.iter().find(|(name, _)| name == resource);
+        found.map(|(_, quantity)| *quantity)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Metadata,
+    #[serde(deserialize_with = "or_default")]
+    spec: Spec,
+    #[serde(deserialize_with = "or_default")]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    name: Str,
+    uid: Str,
+    resource_version: Str,
+    #[serde(deserialize_with = "timestamp")]
+    creation_timestamp: Option<Timestamp>,
+    labels: Labels,
+    #[serde(deserialize_with = "or_default")]
+    annotations: Annotations,
+}
+
+#[derive(Default, Deserialize)]
+struct Annotations {
+    #[serde(rename = "taintgate.dev/state")]
+    state: Option<Str>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    #[serde(deserialize_with = "or_default")]
+    taints: Vec<Taint>,
+    #[serde(deserialize_with = "or_default")]
+    unschedulable: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    #[serde(deserialize_with = "or_default")]
+    conditions: Box<[Condition]>,
+    allocatable: Option<BTreeMap<Str, Quantity>>,
+    #[serde(deserialize_with = "or_default")]
+    node_info: NodeInfo,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeInfo {
+    #[serde(rename = "bootID")]
+    boot_id: Str,
+}
+
+impl From<Wire> for Node {
+    fn from(wire: Wire) -> Self {
+        let Wire {
+            metadata,
+            mut spec,
+            status,
+        } = wire;
+        spec.taints.shrink_to_fit();
+        Self {
+            name: metadata.name,
+            uid: metadata.uid,
+            resource_version: metadata.resource_version,
+            created: metadata.creation_timestamp,
+            labels: metadata.labels,
+            state: metadata.annotations.state,
+            taints: spec.taints,
+            unschedulable: spec.unschedulable,
+            boot_id: status.node_info.boot_id,
+            conditions: status.conditions,
+            allocatable: status.allocatable.unwrap_or_default().into_iter().collect(),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Label selectors and node selector terms.
+
+use std::fmt;
+
+use serde::Deserialize;
+
+use crate::{
+    Str,
+    labels::Labels,
+    object::{Node, or_default},
+    text::joined,
+};
+
+/// One entry of `matchExpressions` or `matchFields`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default)]
+pub struct Expression {
+    /// The label or field to look at.
+    pub key: Str,
+    /// `In`, `NotIn`, `Exists` or `DoesNotExist`; for nodes also `Gt` and `Lt`.
+    pub operator: Str,
+    /// What to compare with.
+    #[serde(deserialize_with = "or_default")]
+    pub values: Vec<Str>,
+}
+
+impl Expression {
+    /// `labels.Requirement.Matches`. An expression that is malformed matches nothing.
+    fn matches(&self, actual: Option<&str>) -> bool {
+        let listed = || actual.is_some_and(|actual| self.values.iter().any(|v| v == actual));
+        let compare = |bound: &str| Some(actual?.parse::<i64>().ok()?.cmp(&bound.parse().ok()?));
+        match (self.operator.as_str(), self.values.as_slice()) {
+            ("In", _) => listed(),
+            ("NotIn", [_, ..]) => !listed(),
+            ("Exists", []) => actual.is_some(),
+            ("DoesNotExist", []) => actual.is_none(),
+            ("Gt", [bound]) => compare(bound).is_some_and(|order| order.is_gt()),
+            ("Lt", [bound]) => compare(bound).is_some_and(|order| order.is_lt()),
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (key, values) = (&self.key, joined(&self.values, ","));
+        match self.operator.as_str() {
+            "Exists" => write!(f, "{key}"),
+            "DoesNotExist" => write!(f, "!{key}"),
+            "Gt" => write!(f, "{key}>{values}"),
+            "Lt" => write!(f, "{key}<{values}"),
+            other => write!(f, "{key} {} ({values})", other.to_lowercase()),
+        }
+    }
+}
+
+/// A `LabelSelector`. The empty one matches everything. Displays as `kubectl -l` takes it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Selector {
+    /// Labels that must be present with these values.
+    pub match_labels: Labels,
+    /// Expressions that must all hold.
+    #[serde(deserialize_with = "or_default")]
+    pub match_expressions: Vec<Expression>,
+}
+
+impl Selector {
+    /// Whether an object with these labels is selected.
+    pub fn matches(&self, labels: &Labels) -> bool {
+        (self.match_labels.iter()).all(|(key, value)| labels.get(key) == Some(value))
+            && (self.match_expressions.iter()).all(|e| e.matches(labels.get(&e.key)))
+    }
+
+    /// Whether it selects everything.
+    pub fn is_empty(&self) -> bool {
+        self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let labels = self.match_labels.iter().map(|(k, v)| format!("{k}={v}"));
+        let expressions = self.match_expressions.iter().map(Expression::to_string);
+        f.write_str(&joined(labels.chain(expressions), ","))
+    }
+}
+
+/// A `NodeSelectorTerm`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeTerm {
+    /// Expressions on the node's labels.
+    #[serde(deserialize_with = "or_default")]
+    pub match_expressions: Vec<Expression>,
+    /// Expressions on `metadata.name`, the only field that Kubernetes supports.
+    #[serde(deserialize_with = "or_default")]
+    pub match_fields: Vec<Expression>,
+}
+
+impl NodeTerm {
+    /// `nodeSelectorTerm.match`. Unlike an empty label selector, an empty term matches nothing.
+    pub fn matches(&self, node: &Node) -> bool {
+        let field = |key: &str| (key == "metadata.name").then_some(node.name.as_str());
+        !(self.match_expressions.is_empty() && self.match_fields.is_empty())
+            && (self.match_expressions.iter()).all(|e| e.matches(node.labels.get(&e.key)))
+            && self.match_fields.iter().all(|e| e.matches(field(&e.key)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn operators() {
+        for (operator, values, actual, expected) in [
+            ("In", &["a", "b"][..], Some("b"), true),
+            ("In", &["a"], None, false),
+            ("NotIn", &["a"], None, true),
+            ("NotIn", &["a"], Some("a"), false),
+            ("Exists", &[], Some(""), true),
+            ("DoesNotExist", &[], Some(""), false),
+            ("Gt", &["9"], Some("10"), true),
+            ("Gt", &["9"], Some("9"), false),
+            ("Lt", &["9"], Some("x"), false),
+            ("Equals", &["a"], Some("a"), false),
+        ] {
+            let expression = json!({"key": "k", "operator": operator, "values": values});
+            let parsed = Expression::deserialize(&expression).unwrap();
+            assert_eq!(parsed.matches(actual), expected, "{expression} {actual:?}");
+        }
+    }
+
+    #[test]
+    fn a_selector_displays_as_a_query() {
+        let selector = Selector::deserialize(json!({
+            "matchLabels": {"b": "2", "a": ""},
+            "matchExpressions": [
+                {"key": "c", "operator": "NotIn", "values": ["x", "y"]},
+                {"key": "d", "operator": "DoesNotExist"},
+            ],
+        }));
+        assert_eq!(selector.unwrap().to_string(), "a=,b=2,c notin (x,y),!d");
+    }
+}

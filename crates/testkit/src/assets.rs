@@ -1,0 +1,117 @@
+//! Finds the control plane's binaries, and installs them on first use.
+
+use std::{
+    env, fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use crate::repository;
+
+/// A conda-forge package for `linux-64`.
+struct Package {
+    name: &'static str,
+    extension: &'static str,
+    sha256: &'static str,
+    binaries: &'static [&'static str],
+}
+
+const PACKAGES: [Package; 3] = [
+    Package {
+        name: "etcd-3.4.16-ha8f183a_0",
+        extension: "tar.bz2",
+        sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
+        binaries: &["etcd"],
+    },
+    Package {
+        name: "kubernetes-client-1.34.3-h6950dcc_0",
+        extension: "conda",
+        sha256: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+        binaries: &["kubectl"],
+    },
+    Package {
+        name: "kubernetes-server-1.34.3-h6950dcc_0",
+        extension: "conda",
+        sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+        binaries: &[
+            "kube-apiserver",
+            "kube-controller-manager",
+            "kube-scheduler",
+        ],
+    },
+];
+
+/// The path of `etcd`, `kubectl`, `kube-apiserver`, `kube-scheduler` or `kube-controller-manager`:
+/// from the folder `KUBEBUILDER_ASSETS` if that is set, else from the cache.
+pub fn binary(name: &str) -> PathBuf {
+    if let Some(folder) = env::var_os("KUBEBUILDER_ASSETS").filter(|folder| !folder.is_empty()) {
+        let path = Path::new(&folder).join(name);
+        let advice = "put it there, or unset KUBEBUILDER_ASSETS to have it installed";
+        assert!(
+            path.is_file(),
+            "{} does not exist; {advice}",
+            path.display()
+        );
+        return std::path::absolute(path).expect("find the current folder");
+    }
+    assert!(
+        (env::consts::OS, env::consts::ARCH) == ("linux", "x86_64"),
+        "{name} installs itself only on x86-64 Linux; set KUBEBUILDER_ASSETS to a folder that has it"
+    );
+    let package = PACKAGES
+        .iter()
+        .find(|package| package.binaries.contains(&name));
+    let package = package.unwrap_or_else(|| panic!("no pinned package has {name}"));
+    let folder = cache().join(package.name);
+    if let Err(error) = install(package, &folder) {
+        panic!("cannot install {name}: {error}; or set KUBEBUILDER_ASSETS to a folder that has it");
+    }
+    folder.join("bin").join(name)
+}
+
+fn cache() -> PathBuf {
+    let base = env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
+    let base = base.or_else(|| Some(env::home_dir()?.join(".cache")));
+    base.unwrap_or_else(|| repository().join("target"))
+        .join("taintgate")
+}
+
+fn install(package: &Package, folder: &Path) -> io::Result<()> {
+    if folder.exists() {
+        return Ok(());
+    }
+    fs::create_dir_all(cache())?;
+    // Tests run side by side, in threads and in processes. One installs and the others wait.
+    let lock = fs::File::create(cache().join("install.lock"))?;
+    lock.lock()?;
+    if folder.exists() {
+        return Ok(());
+    }
+    // Not `eprintln!`, which the test harness would swallow.
+    writeln!(
+        io::stderr(),
+        "Installing {} into {} (once)",
+        package.name,
+        cache().display()
+    )?;
+    let status = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
+        .args(["run", "--locked", "--manifest-path"])
+        .arg(repository().join("tools/fetch/Cargo.toml"))
+        .args([
+            "--",
+            "linux-64",
+            &format!("{}.{}", package.name, package.extension),
+        ])
+        .arg(package.sha256)
+        .arg(folder)
+        .env_remove("RUST_BACKTRACE")
+        .stdin(Stdio::null())
+        .status()?;
+    status
+        .success()
+        .then_some(())
+        .ok_or_else(|| io::Error::other("see the installer's message above"))
+}
