@@ -88,8 +88,9 @@ impl Api {
 
     /// Collects every version of the collection's objects from now on, until the server stops.
     pub fn record(&self, path: &str) -> Arc<Mutex<Vec<Value>>> {
-        let request =
-            Request::get(format!("{path}?watch=true")).header("Accept-Encoding", "identity");
+        let start = self.get(&format!("{path}?limit=1"))["metadata"]["resourceVersion"].take();
+        let start = start.as_str().unwrap_or_default();
+        let request = Request::get(format!("{path}?watch=true&resourceVersion={start}"));
         let request = request.body(Vec::new()).expect("a well-formed request");
         let stream = RUNTIME
             .block_on(self.0.request_stream(request))

@@ -339,6 +339,9 @@ impl Reconciler {
                     .iter()
                     .find(|gate| gate.name == verdict.gate);
                 if let Some(gate) = gate.filter(|_| active) {
+                    if joined && verdict.held_since.is_none() {
+                        self.reporter.joined_open(node, gate);
+                    }
                     self.reporter
                         .verdict(node, gate, verdict, old, &mut told, now.wall);
                 }

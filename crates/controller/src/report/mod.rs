@@ -36,6 +36,7 @@ const QUIET: Duration = Duration::from_secs(60);
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Told {
     hold: Option<Timestamp>,
+    cause: bool,
     timed_out: bool,
     deadlocked: bool,
     limited: bool,
@@ -140,7 +141,9 @@ impl Reporter {
         let before = old
             .and_then(|standing| standing.held.as_ref())
             .map(|held| &held.cause);
-        if let Some(cause) = verdict.cause().filter(|cause| Some(*cause) != before) {
+        if let Some(cause) = verdict.cause()
+            && (first(&mut told.cause) || Some(cause) != before)
+        {
             debug!(target: UNTAINT, gate = %gate.name, "node {} is held: {cause}", node.name);
         }
     }

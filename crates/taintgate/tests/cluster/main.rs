@@ -1,0 +1,14 @@
+//! The real binary against a real control plane. Each test has one of its own.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod bed;
+mod crd;
+mod daemon_sets;
+mod gates;
+mod istio;
+mod leader;
+mod outages;
+mod races;
+mod readiness;
+mod retaint;

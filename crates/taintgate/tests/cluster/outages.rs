@@ -1,0 +1,141 @@
+//! An API server that restarts, stalls, refuses or forgets.
+
+use std::time::Duration;
+
+use taintgate_testkit::{Fault, consistently, eventually};
+
+use crate::bed::*;
+
+const NODES_HEALTHY: &str = r#"taintgate_watch_healthy{resource="nodes",watch="nodes"}"#;
+
+#[test]
+fn it_outlives_a_restart_and_a_stall_of_the_api_server() {
+    let mut bed = Bed::new();
+    let mut controller = bed.run_direct(&["--istio"]).ready();
+    bed.plane.api_server.kill();
+    eventually("the outage shows", || {
+        controller.metric(NODES_HEALTHY) == Some(0.)
+    });
+    assert_eq!(controller.get("/healthz").0, 200);
+    bed.plane.restart_api_server();
+    bed.join_ready("n1", &[ISTIO]);
+    bed.await_taints("n1", &[]);
+
+    bed.plane.api_server.pause();
+    consistently(Duration::from_secs(2), "it stays alive", || {
+        controller.get("/healthz").0 == 200
+    });
+    bed.plane.api_server.resume();
+    bed.join_ready("n2", &[ISTIO]);
+    bed.await_taints("n2", &[]);
+
+    bed.plane.api_server.pause();
+    assert!(
+        controller.process.terminate().success(),
+        "SIGTERM needs no API server"
+    );
+}
+
+#[test]
+fn it_starts_through_errors_and_backs_off_meanwhile() {
+    let bed = Bed::new();
+    bed.join_ready("n1", &[ISTIO]);
+    let mut codes = [429, 500, 503].into_iter().cycle();
+    bed.proxy.inject(move |_| codes.next().map(Fault::Answer));
+    let controller = bed.spawn(bed.command().arg("--istio"));
+    let lists = || bed.proxy.calls(|call| call.reads("nodes"));
+    eventually("it has tried six times", || lists().len() >= 6);
+    assert!(
+        lists()[5].at - lists()[0].at >= Duration::from_millis(1500),
+        "the waits grow"
+    );
+    assert_eq!(controller.get("/readyz").0, 503);
+    bed.proxy.heal();
+    bed.await_taints("n1", &[]);
+    assert_eq!(controller.get("/readyz").0, 200);
+}
+
+#[test]
+fn a_list_and_a_write_that_are_never_answered_are_tried_again() {
+    let bed = Bed::new();
+    bed.join_ready("n1", &[ISTIO]);
+    let (mut lists, mut writes) = (Some(Fault::Swallow), Some(Fault::Swallow));
+    bed.proxy.inject(move |call| match call {
+        call if call.reads("pods") => lists.take(),
+        call if call.is_node_write() => writes.take(),
+        _ => None,
+    });
+    let _controller = bed.run(&["--istio"]);
+    bed.await_taints("n1", &[]);
+    assert_eq!(bed.proxy.node_writes(), 2);
+}
+
+#[test]
+fn an_agent_deleted_while_the_watch_was_lost_does_not_count() {
+    let bed = Bed::new();
+    bed.join_ready("n1", &[]);
+    let controller = bed.run(&["--istio"]);
+    bed.proxy.freeze_watches("pods");
+    bed.api.delete(&format!("{PODS}/n1"));
+    let mut gone = Some(Fault::Answer(410));
+    bed.proxy
+        .inject(move |call| call.reads("pods").then(|| gone.take())?);
+    bed.proxy.cut_watches();
+    eventually("it lists again", || {
+        bed.proxy
+            .calls(|call| call.reads("pods") && !call.uri.contains("watch="))
+            .len()
+            == 2
+    });
+    bed.proxy.heal();
+    bed.api.set_taints("n1", &[ISTIO]);
+    bed.assert_held(
+        &controller,
+        "n1",
+        &[ISTIO],
+        "no pod labelled k8s-app=istio-cni-node",
+    );
+}
+
+#[test]
+fn a_missing_right_gets_one_line_and_holds_the_node_until_it_is_granted() {
+    let bed = Bed::new();
+    bed.revoke("pods", "watch");
+    bed.join_ready("n1", &[ISTIO]);
+    let controller = bed.spawn(bed.command().arg("--istio"));
+    eventually("it keeps trying", || {
+        bed.proxy.calls(|call| call.reads("pods")).len() > 8
+    });
+    bed.assert_held(
+        &controller,
+        "n1",
+        &[ISTIO],
+        "cannot watch pods labelled k8s-app=istio-cni-node",
+    );
+    assert_eq!(controller.get("/readyz").0, 503);
+    let log = controller.process.log();
+    let errors: Vec<_> = log
+        .lines()
+        .filter(|line| line.contains("\terror\t"))
+        .collect();
+    assert!(
+        matches!(errors[..], [line] if line.ends_with("grant this account list and watch on pods")),
+        "{errors:?}"
+    );
+    bed.restore_rights();
+    bed.await_taints("n1", &[]);
+}
+
+#[test]
+fn events_that_stall_delay_no_release() {
+    let bed = Bed::new();
+    bed.proxy
+        .inject(|call| call.uri.contains("/events").then_some(Fault::Swallow));
+    let mut controller = bed.run(&["--istio"]);
+    for node in ["n1", "n2", "n3"] {
+        bed.join_ready(node, &[ISTIO]);
+        bed.await_taints(node, &[]);
+    }
+    assert!(bed.events("n1", "TaintRemoved").is_empty());
+    assert!(controller.process.terminate().success());
+}
