@@ -10,16 +10,23 @@
 //! Pod, DaemonSet, CSINode ──► Facts ┘       ▲                                          │
 //!                                           └──────────────────────────────────────────┘
 //! ```
+//!
+//! The commands work on a [`snapshot::Snapshot`], read from files or from a cluster. [`schedule`]
+//! and [`eviction`] predict what Kubernetes does with it; [`explain`] and [`simulate`] say why.
 
 pub mod decision;
+pub mod eviction;
 pub mod gate;
 pub mod labels;
 pub mod object;
 pub mod placement;
 pub mod quantity;
+pub mod schedule;
 pub mod selector;
+pub mod snapshot;
 pub mod syntax;
 pub mod taint;
+pub mod taint_spec;
 pub mod text;
 pub mod time;
 pub mod toleration;

@@ -6,7 +6,7 @@ use crate::{
     Str,
     labels::Labels,
     object::{Node, or_default},
-    selector::NodeTerm,
+    selector::{NodeTerm, Selector},
     taint::{Effect, Taint},
     toleration::Toleration,
     well_known::KUBERNETES_PREFIX,
@@ -38,6 +38,49 @@ pub struct Placement {
 pub struct Affinity {
     #[serde(deserialize_with = "or_default")]
     node_affinity: NodeAffinity,
+    /// Pods that must be near.
+    #[serde(deserialize_with = "or_default")]
+    pub pod_affinity: PodTerms,
+    /// Pods that must not be near.
+    #[serde(deserialize_with = "or_default")]
+    pub pod_anti_affinity: PodTerms,
+}
+
+/// The binding half of `podAffinity` or `podAntiAffinity`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default)]
+pub struct PodTerms {
+    /// All of these apply.
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    #[serde(deserialize_with = "or_default")]
+    pub required: Vec<PodTerm>,
+}
+
+/// A `PodAffinityTerm`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodTerm {
+    /// `None` matches no pod.
+    pub label_selector: Option<Selector>,
+    /// With `namespace_selector`, where to look. With neither, the pod's own namespace.
+    #[serde(deserialize_with = "or_default")]
+    pub namespaces: Vec<Str>,
+    /// Adds to `namespaces`.
+    pub namespace_selector: Option<Selector>,
+    /// The node label whose values say what "near" means.
+    pub topology_key: Str,
+    /// Labels on which the other pod must agree with this one.
+    #[serde(deserialize_with = "or_default")]
+    pub match_label_keys: Vec<Str>,
+    /// Labels on which it must differ.
+    #[serde(deserialize_with = "or_default")]
+    pub mismatch_label_keys: Vec<Str>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default)]
+struct Preference {
+    preference: NodeTerm,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -45,6 +88,9 @@ pub struct Affinity {
 struct NodeAffinity {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
     required: Option<NodeTerms>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    #[serde(deserialize_with = "or_default")]
+    preferred: Vec<Preference>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -58,6 +104,14 @@ impl Affinity {
     /// The terms of which the node must match one, if the pod has any such demand.
     pub fn required_terms(&self) -> Option<&[NodeTerm]> {
         Some(&self.node_affinity.required.as_ref()?.node_selector_terms)
+    }
+
+    /// Whether a preferred term draws the pod to the node.
+    pub fn prefers(&self, node: &Node) -> bool {
+        self.node_affinity
+            .preferred
+            .iter()
+            .any(|term| term.preference.matches(node))
     }
 
     /// The node that the DaemonSet controller made this pod for (`GetTargetNodeName`).
@@ -76,15 +130,26 @@ impl Affinity {
 impl Placement {
     /// Whether `nodeName`, `nodeSelector` and required node affinity all accept the node.
     pub fn selects(&self, node: &Node) -> bool {
-        (self.node_name.is_empty() || self.node_name == node.name)
-            && (self.node_selector.iter()).all(|(key, value)| node.labels.get(key) == Some(value))
+        (self.node_name.is_empty() || self.node_name == node.name) && self.accepts_labels(node)
+    }
+
+    /// Whether `nodeSelector` and required node affinity accept the node.
+    pub fn accepts_labels(&self, node: &Node) -> bool {
+        (self.node_selector.iter()).all(|(key, value)| node.labels.get(key) == Some(value))
             && (self.affinity.required_terms())
                 .is_none_or(|terms| terms.iter().any(|term| term.matches(node)))
     }
 
     /// Whether the taint keeps a new pod off its node.
     pub fn is_blocked_by(&self, taint: &Taint) -> bool {
-        taint.effect.blocks_scheduling() && !self.tolerations.iter().any(|t| t.tolerates(taint))
+        taint.effect.blocks_scheduling() && self.toleration_of(taint).is_none()
+    }
+
+    /// The first toleration that matches the taint, which is the one that Kubernetes goes by.
+    pub fn toleration_of(&self, taint: &Taint) -> Option<&Toleration> {
+        self.tolerations
+            .iter()
+            .find(|toleration| toleration.tolerates(taint))
     }
 
     /// `AddOrUpdateDaemonPodTolerations`. Note what is missing: `not-ready:NoSchedule`.
@@ -99,17 +164,24 @@ impl Placement {
         ];
         let network = (self.host_network).then_some(("network-unavailable", Effect::NoSchedule));
         for (name, effect) in always.into_iter().chain(network) {
-            let added = Toleration::exists(format!("{KUBERNETES_PREFIX}{name}"), effect);
-            for own in &mut self.tolerations {
-                if (&own.key, &own.operator, &own.value, &own.effect)
-                    == (&added.key, &added.operator, &added.value, &added.effect)
-                {
-                    own.toleration_seconds = None;
-                }
+            self.add_toleration(Toleration::exists(
+                format!("{KUBERNETES_PREFIX}{name}"),
+                effect,
+            ));
+        }
+    }
+
+    /// `AddOrUpdateTolerationInPodSpec`: one that differs only in its seconds is replaced in place.
+    pub(crate) fn add_toleration(&mut self, added: Toleration) {
+        for own in &mut self.tolerations {
+            if (&own.key, &own.operator, &own.value, &own.effect)
+                == (&added.key, &added.operator, &added.value, &added.effect)
+            {
+                own.toleration_seconds = added.toleration_seconds;
             }
-            if !self.tolerations.contains(&added) {
-                self.tolerations.push(added);
-            }
+        }
+        if !self.tolerations.contains(&added) {
+            self.tolerations.push(added);
         }
     }
 }

@@ -22,6 +22,27 @@ impl Quantity {
         Self(i128::from(count) * NANOS)
     }
 
+    /// The amount in the scheduler's unit for this resource, rounded up: millicores for `cpu`,
+    /// whole units for the rest.
+    pub fn scheduled(self, resource: &str) -> i64 {
+        let unit = Self::unit_of(resource);
+        let rounded = self.0.saturating_add(unit - 1).div_euclid(unit);
+        rounded.clamp(i64::MIN.into(), i64::MAX.into()) as i64
+    }
+
+    /// The reverse of [`Self::scheduled`].
+    pub fn from_scheduled(amount: i64, resource: &str) -> Self {
+        Self(i128::from(amount) * Self::unit_of(resource))
+    }
+
+    fn unit_of(resource: &str) -> i128 {
+        if resource == "cpu" {
+            NANOS / 1000
+        } else {
+            NANOS
+        }
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
         let is_suffix = |c: char| !c.is_ascii_digit() && c != '.';

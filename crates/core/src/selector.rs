@@ -1,6 +1,6 @@
 //! Label selectors and node selector terms.
 
-use std::fmt;
+use std::{fmt, str::FromStr};
 
 use serde::Deserialize;
 
@@ -8,6 +8,7 @@ use crate::{
     Str,
     labels::Labels,
     object::{Node, or_default},
+    syntax::{is_key, is_value},
     text::joined,
 };
 
@@ -25,8 +26,17 @@ pub struct Expression {
 }
 
 impl Expression {
+    /// `key operator (values)`.
+    pub fn new(key: &str, operator: &str, values: &[&str]) -> Self {
+        Self {
+            key: key.into(),
+            operator: operator.into(),
+            values: values.iter().map(|value| Str::from(*value)).collect(),
+        }
+    }
+
     /// `labels.Requirement.Matches`. An expression that is malformed matches nothing.
-    fn matches(&self, actual: Option<&str>) -> bool {
+    pub fn matches(&self, actual: Option<&str>) -> bool {
         let listed = || actual.is_some_and(|actual| self.values.iter().any(|v| v == actual));
         let compare = |bound: &str| Some(actual?.parse::<i64>().ok()?.cmp(&bound.parse().ok()?));
         match (self.operator.as_str(), self.values.as_slice()) {
@@ -72,6 +82,18 @@ impl Selector {
             && (self.match_expressions.iter()).all(|e| e.matches(labels.get(&e.key)))
     }
 
+    /// The labels that whatever it selects must have, by which to look candidates up.
+    pub(crate) fn required_labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        let single = self
+            .match_expressions
+            .iter()
+            .filter_map(|e| match e.values.as_slice() {
+                [value] if e.operator == "In" => Some((e.key.as_str(), value.as_str())),
+                _ => None,
+            });
+        self.match_labels.iter().chain(single)
+    }
+
     /// Whether it selects everything.
     pub fn is_empty(&self) -> bool {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
@@ -84,6 +106,66 @@ impl fmt::Display for Selector {
         let expressions = self.match_expressions.iter().map(Expression::to_string);
         f.write_str(&joined(labels.chain(expressions), ","))
     }
+}
+
+/// The text is no label selector.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not a selector such as a=b, a!=b, a, !a or 'a in (b,c)'")]
+pub struct SelectorError(String);
+
+impl FromStr for Selector {
+    type Err = SelectorError;
+
+    /// Reads what `kubectl -l` takes.
+    fn from_str(text: &str) -> Result<Self, SelectorError> {
+        let mut inside = false;
+        let parts = text.split(|c| {
+            inside = (inside || c == '(') && c != ')';
+            c == ',' && !inside
+        });
+        let parse =
+            |part: &str| parse_expression(part.trim()).ok_or_else(|| SelectorError(part.into()));
+        Ok(Self {
+            match_labels: Labels::default(),
+            match_expressions: parts
+                .filter(|_| !text.trim().is_empty())
+                .map(parse)
+                .collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+fn parse_expression(text: &str) -> Option<Expression> {
+    let binary = [
+        ("!=", "NotIn"),
+        ("==", "In"),
+        ("=", "In"),
+        (">", "Gt"),
+        ("<", "Lt"),
+    ];
+    let binary = binary
+        .iter()
+        .find_map(|(sign, operator)| Some((text.split_once(sign)?, operator)));
+    let expression =
+        if let Some((head, list)) = text.strip_suffix(')').and_then(|t| t.split_once('(')) {
+            let (key, word) = head.trim().split_once(' ')?;
+            let operator = ["In", "NotIn"]
+                .into_iter()
+                .find(|o| o.to_lowercase() == word.trim())?;
+            Expression::new(
+                key,
+                operator,
+                &list.split(',').map(str::trim).collect::<Vec<_>>(),
+            )
+        } else if let Some(((key, value), operator)) = binary {
+            Expression::new(key.trim(), operator, &[value.trim()])
+        } else if let Some(key) = text.strip_prefix('!') {
+            Expression::new(key.trim(), "DoesNotExist", &[])
+        } else {
+            Expression::new(text, "Exists", &[])
+        };
+    let valid = is_key(&expression.key) && expression.values.iter().all(|value| is_value(value));
+    valid.then_some(expression)
 }
 
 /// A `NodeSelectorTerm`.
@@ -131,6 +213,18 @@ mod tests {
             let expression = json!({"key": "k", "operator": operator, "values": values});
             let parsed = Expression::deserialize(&expression).unwrap();
             assert_eq!(parsed.matches(actual), expected, "{expression} {actual:?}");
+        }
+    }
+
+    #[test]
+    fn a_query_reads_as_in_kubectl() {
+        let parsed: Selector = "a=1, b != 2,c in (x, y),!d,e,f==,g>3".parse().unwrap();
+        assert_eq!(
+            parsed.to_string(),
+            "a in (1),b notin (2),c in (x,y),!d,e,f in (),g>3"
+        );
+        for text in ["a=b=c", "a in (b", "a,,b", "a within (b)", "=b"] {
+            assert!(text.parse::<Selector>().is_err(), "{text}");
         }
     }
 

@@ -1,5 +1,7 @@
 //! A pod's toleration, and which taints it matches.
 
+use std::cmp::Ordering;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -15,7 +17,7 @@ pub struct Toleration {
     /// Empty matches every key.
     #[serde(deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
     pub key: Str,
-    /// `Exists`, `Equal` or empty, which means `Equal`.
+    /// `Exists`, `Gt`, `Lt`, or `Equal`, which may be left out.
     #[serde(deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
     pub operator: Str,
     /// Compared exactly.
@@ -27,6 +29,9 @@ pub struct Toleration {
     /// How long the pod stays under a NoExecute taint. It plays no part in matching.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub toleration_seconds: Option<i64>,
+    /// Set on `Gt` and `Lt` where the cluster is taken not to have those operators.
+    #[serde(skip)]
+    pub inert: bool,
 }
 
 impl Toleration {
@@ -47,8 +52,21 @@ impl Toleration {
             && match self.operator.as_str() {
                 "Exists" => true,
                 "Equal" | "" => self.value == taint.value,
+                "Gt" => self.compare(taint).is_some_and(Ordering::is_gt),
+                "Lt" => self.compare(taint).is_some_and(Ordering::is_lt),
                 _ => false,
             }
+    }
+
+    /// Whether the operator is one that needs `TaintTolerationComparisonOperators`.
+    pub fn is_comparison(&self) -> bool {
+        self.operator == "Gt" || self.operator == "Lt"
+    }
+
+    /// The taint's value against ours. Both must be canonical: no `+`, leading zero or `-0`.
+    fn compare(&self, taint: &Taint) -> Option<Ordering> {
+        let number = |text: &str| text.parse::<i64>().ok().filter(|n| n.to_string() == text);
+        Some(number(&taint.value)?.cmp(&number(&self.value)?)).filter(|_| !self.inert)
     }
 }
 
@@ -57,6 +75,30 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn comparisons_are_strict_and_need_canonical_numbers() {
+        for (operator, value, taint, expected) in [
+            ("Gt", "900", "950", true),
+            ("Gt", "950", "950", false),
+            ("Gt", "-1", "0", true),
+            ("Lt", "10", "9", true),
+            ("Lt", "10", "007", false),
+            ("Lt", "+10", "9", false),
+        ] {
+            let mut toleration =
+                Toleration::deserialize(json!({"key": "a", "operator": operator, "value": value}))
+                    .unwrap();
+            let taint = Taint::new("a", taint, Effect::NoSchedule);
+            assert_eq!(
+                toleration.tolerates(&taint),
+                expected,
+                "{toleration:?} {taint}"
+            );
+            toleration.inert = true;
+            assert!(!toleration.tolerates(&taint));
+        }
+    }
 
     #[test]
     fn matching_is_exact() {

@@ -18,8 +18,8 @@ const SETTLE: Duration = Duration::from_secs(60);
 /// What we have seen of one node's life.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Epoch {
-    /// The node's creation, or our first sight of it if it does not say.
-    created: Timestamp,
+    /// Only a node in a file lacks it.
+    created: Option<Timestamp>,
     /// Our first sight of the node. Unlike `created`, it is by our own clock.
     first_seen: Timestamp,
     /// The latest reboot or return from silence that a controller noticed.
@@ -35,7 +35,7 @@ impl Epoch {
     pub(super) fn new(node: &Node, now: Timestamp) -> Self {
         let ready = node.condition("Ready").filter(|c| c.status == "True");
         Self {
-            created: node.created.unwrap_or(now),
+            created: node.created,
             first_seen: now,
             interrupted: None,
             boot_id: node.boot_id.clone(),
@@ -81,7 +81,7 @@ impl Epoch {
 
     /// When every pod on the node becomes believable, if the node stays Ready.
     pub(super) fn settles_at(&self) -> Option<Timestamp> {
-        Some(after(self.ready_since?.max(self.start()), SETTLE))
+        Some(after(self.start()?.max(self.ready_since?), SETTLE))
     }
 
     /// Why the pod does not count as live, if it does not.
@@ -97,9 +97,8 @@ impl Epoch {
         }
     }
 
-    fn start(&self) -> Timestamp {
-        self.interrupted
-            .map_or(self.created, |at| at.max(self.created))
+    fn start(&self) -> Option<Timestamp> {
+        self.interrupted.max(self.created)
     }
 
     fn is_settled(&self, now: Timestamp) -> bool {
@@ -108,7 +107,7 @@ impl Epoch {
 
     fn is_fresh(&self, pod: &Agent, now: Timestamp) -> bool {
         let latest_sign = pod.created.max(pod.ready_since).max(pod.started);
-        latest_sign >= Some(whole_second(self.start()))
+        latest_sign >= self.start().map(whole_second)
             || pod.seen_to_change > self.interrupted.max(Some(self.first_seen))
             || self.is_settled(now)
     }

@@ -100,6 +100,9 @@ pub struct Facts {
     pub pods: BTreeMap<PodQuery, PodsByNode>,
     /// The contents of each [`Source::DaemonSets`], by `namespace/name`.
     pub daemon_sets: BTreeMap<Option<Str>, BTreeMap<Str, DaemonSet>>,
+    /// The DaemonSets whose pods each query would find. The controller does not watch for these;
+    /// a snapshot knows them, and so can say why there is no pod.
+    pub providers: BTreeMap<PodQuery, Vec<DaemonSet>>,
     /// The contents of [`Source::CsiNodes`], by node.
     pub csi_nodes: HashMap<Str, CsiNode>,
 }

@@ -56,7 +56,7 @@ impl Inspection<'_> {
                 })
             }
             Requirement::Resource { name, at_least } => {
-                let found = self.node.allocatable(name);
+                let found = self.node.allocatable.get(name);
                 require(found >= Some(*at_least), || Cause::Resource {
                     name: name.clone(),
                     wanted: *at_least,
@@ -107,9 +107,26 @@ impl Inspection<'_> {
     }
 
     fn pod(&self, query: &PodQuery) -> Outcome {
-        self.one_live(self.pods(query)?.iter(), || {
-            AgentId::Labelled(query.clone())
-        })
+        let pods = self.pods(query)?;
+        let providers = self
+            .facts
+            .providers
+            .get(query)
+            .filter(|_| !pods.iter().any(|pod| pod.bound));
+        let causes = providers
+            .into_iter()
+            .flatten()
+            .filter_map(|set| self.daemon_set(set, &[]).err());
+        // The DaemonSet that comes nearest to having a pod here is the one to blame.
+        let nearest = causes.min_by_key(|cause| match **cause {
+            Cause::Untolerated(..) => 1,
+            Cause::NotSelected(_) => 2,
+            _ => 0,
+        });
+        match nearest {
+            Some(cause) if !matches!(*cause, Cause::NoPod(_)) => Err(cause),
+            _ => self.one_live(pods.iter(), || AgentId::Labelled(query.clone())),
+        }
     }
 
     /// One live pod is enough. Failing that, the cause is the pod that comes nearest.

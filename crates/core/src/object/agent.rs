@@ -84,11 +84,11 @@ struct Spec {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Status {
+pub(super) struct Status {
     phase: Str,
     reason: Str,
     #[serde(deserialize_with = "or_default")]
-    conditions: Vec<Condition>,
+    pub(super) conditions: Vec<Condition>,
     #[serde(deserialize_with = "or_default")]
     init_container_statuses: Vec<ContainerStatus>,
     #[serde(deserialize_with = "or_default")]
@@ -124,7 +124,7 @@ impl Status {
         containers.chain(&self.container_statuses).map(|c| &c.state)
     }
 
-    fn finished(&self) -> bool {
+    pub(super) fn finished(&self) -> bool {
         self.phase == "Failed" || self.phase == "Succeeded"
     }
 
@@ -141,15 +141,13 @@ impl Status {
 }
 
 impl From<Wire> for Agent {
-    fn from(wire: Wire) -> Self {
-        let Wire {
+    fn from(
+        Wire {
             metadata,
             spec,
             status,
-        } = wire;
-        let bound = !spec.node_name.is_empty();
-        let condition = status.conditions.iter().find(|c| c.kind == "Ready");
-        let ready = bound && !status.finished() && condition.is_some_and(|c| c.status == "True");
+        }: Wire,
+    ) -> Self {
         let mut owners = metadata.owner_references.into_iter();
         Self {
             namespace: metadata.namespace,
@@ -157,23 +155,36 @@ impl From<Wire> for Agent {
             uid: metadata.uid,
             created: metadata.creation_timestamp,
             daemon_set: owners.find(|o| o.kind == "DaemonSet").map(|o| o.uid),
-            bound,
             terminating: metadata.deletion_timestamp.is_some(),
+            ..status.into_agent(spec.node_name, &spec.affinity)
+        }
+    }
+}
+
+impl Status {
+    /// All of an agent that does not come from its metadata.
+    pub(super) fn into_agent(self, node_name: Str, affinity: &Affinity) -> Agent {
+        let bound = !node_name.is_empty();
+        let condition = self.conditions.iter().find(|c| c.kind == "Ready");
+        let ready = bound && !self.finished() && condition.is_some_and(|c| c.status == "True");
+        Agent {
+            node: match affinity.pinned_node() {
+                Some(node) if !bound => node.clone(),
+                _ => node_name,
+            },
+            bound,
             ready,
             ready_since: condition.and_then(|c| c.since),
-            started: (status.states())
+            started: self
+                .states()
                 .filter_map(|state| state.running.as_ref()?.started_at)
                 .max(),
             reason: match (bound, ready) {
                 (false, _) => "Unscheduled".into(),
-                (true, false) => status.reason(),
+                (true, false) => self.reason(),
                 (true, true) => Str::default(),
             },
-            node: match spec.affinity.pinned_node() {
-                Some(node) if !bound => node.clone(),
-                _ => spec.node_name,
-            },
-            seen_to_change: None,
+            ..Agent::default()
         }
     }
 }

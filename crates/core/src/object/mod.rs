@@ -7,13 +7,27 @@
 mod agent;
 mod csi_node;
 mod daemon_set;
+mod kind;
 mod node;
+mod pod;
+mod pod_spec;
+mod pool;
+mod resources;
+mod setting;
+mod workload;
 
 pub use agent::Agent;
 pub use csi_node::CsiNode;
 pub use daemon_set::DaemonSet;
+pub use kind::{Kind, Object};
 pub use node::{Condition, Node};
+pub use pod::{Placed, Pod};
+pub use pod_spec::{HostPort, PodSpec, Spread};
+pub use pool::Pool;
+pub use resources::Resources;
 use serde::{Deserialize, Deserializer};
+pub use setting::{Lease, Namespace, RuntimeClass};
+pub use workload::Workload;
 
 use crate::{Str, time::Timestamp};
 

@@ -1,9 +1,7 @@
-use std::collections::BTreeMap;
-
 use serde::Deserialize;
 
-use super::{or_default, timestamp};
-use crate::{Str, labels::Labels, quantity::Quantity, taint::Taint, time::Timestamp};
+use super::{Resources, or_default, timestamp};
+use crate::{Str, labels::Labels, taint::Taint, time::Timestamp};
 
 /// What is kept of a Node.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -29,8 +27,8 @@ pub struct Node {
     pub boot_id: Str,
     /// `status.conditions`.
     pub conditions: Box<[Condition]>,
-    /// `status.allocatable`, by name.
-    pub allocatable: Box<[(Str, Quantity)]>,
+    /// `status.allocatable`, which defaults to `status.capacity`.
+    pub allocatable: Resources,
 }
 
 /// A condition of a node or a pod, without its heartbeat, so that a heartbeat is no change.
@@ -59,12 +57,6 @@ impl Node {
     /// Whether the Ready condition has this status.
     pub fn ready_is(&self, status: &str) -> bool {
         self.condition("Ready").is_some_and(|c| c.status == status)
-    }
-
-    /// How much of a resource the node offers to pods.
-    pub fn allocatable(&self, resource: &str) -> Option<Quantity> {
-        let found = self.allocatable.iter().find(|(name, _)| name == resource);
-        found.map(|(_, quantity)| *quantity)
     }
 }
 
@@ -111,7 +103,8 @@ struct Spec {
 struct Status {
     #[serde(deserialize_with = "or_default")]
     conditions: Box<[Condition]>,
-    allocatable: Option<BTreeMap<Str, Quantity>>,
+    allocatable: Option<Resources>,
+    capacity: Resources,
     #[serde(deserialize_with = "or_default")]
     node_info: NodeInfo,
 }
@@ -142,7 +135,7 @@ impl From<Wire> for Node {
             unschedulable: spec.unschedulable,
             boot_id: status.node_info.boot_id,
             conditions: status.conditions,
-            allocatable: status.allocatable.unwrap_or_default().into_iter().collect(),
+            allocatable: status.allocatable.unwrap_or(status.capacity),
         }
     }
 }

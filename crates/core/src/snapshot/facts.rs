@@ -1,0 +1,107 @@
+//! Gives the gate decision what the controller's watches would have given it.
+
+use super::Snapshot;
+use crate::{
+    Str,
+    decision::{Decision, Facts, Health, Memory, PodQuery, Question, Room, Source, decide},
+    gate::Gate,
+    labels::Labels,
+    object::{Kind, Node},
+    selector::Selector,
+    time::Timestamp,
+};
+
+impl PodQuery {
+    /// Tells, from a pod's namespace and labels, whether the query finds it.
+    fn matcher(&self) -> impl Fn(&Str, &Labels) -> bool {
+        let selector = self.selector.parse::<Selector>().ok();
+        move |namespace, labels| {
+            self.namespace.as_ref().is_none_or(|own| own == namespace)
+                && selector
+                    .as_ref()
+                    .is_some_and(|selector| selector.matches(labels))
+        }
+    }
+}
+
+impl Snapshot {
+    /// What the gates are judged from.
+    pub fn facts(&self) -> Facts {
+        let mut facts = Facts {
+            csi_nodes: self.csi_nodes.clone(),
+            ..Facts::default()
+        };
+        let sets = || {
+            self.workloads
+                .iter()
+                .filter_map(|w| Some((w, w.daemon_set.as_ref()?)))
+        };
+        for (_, set) in sets() {
+            for scope in [None, Some(set.namespace.clone())] {
+                facts
+                    .daemon_sets
+                    .entry(scope)
+                    .or_default()
+                    .insert(set.id.clone(), set.clone());
+            }
+        }
+        let sources: Vec<Source> = self
+            .gates
+            .iter()
+            .flat_map(|gate| facts.sources_of(gate))
+            .collect();
+        for source in sources {
+            let kind = match source {
+                Source::Pods(_) => Kind::Pod,
+                Source::DaemonSets(_) => Kind::DaemonSet,
+                Source::CsiNodes => Kind::CsiNode,
+            };
+            let health = self
+                .unread
+                .get(&kind)
+                .cloned()
+                .map_or(Health::Synced, Health::Failed);
+            let (None, Source::Pods(query)) = (facts.health.insert(source.clone(), health), source)
+            else {
+                continue;
+            };
+            // A pod in a file need not have the label by which the controller narrows discovery.
+            let finds = query.matcher();
+            let finds = |namespace: &Str, labels: &Labels| {
+                query == PodQuery::DISCOVERY || finds(namespace, labels)
+            };
+            let by_node = facts.pods.entry(query.clone()).or_default();
+            for pod in self
+                .pods
+                .iter()
+                .filter(|p| query.keeps(&p.state) && finds(&p.state.namespace, &p.labels))
+            {
+                by_node
+                    .entry(pod.state.node.clone())
+                    .or_default()
+                    .push(pod.state.clone());
+            }
+            let providers =
+                sets().filter(|(w, set)| !set.terminating && finds(&w.namespace, &w.labels));
+            facts.providers.insert(
+                query.clone(),
+                providers.map(|(_, set)| set.clone()).collect(),
+            );
+        }
+        facts
+    }
+}
+
+impl Facts {
+    /// What a controller that had just started would decide.
+    pub fn first_decision(&self, node: &Node, gates: &[Gate], now: Timestamp) -> Decision {
+        decide(&Question {
+            node,
+            gates,
+            facts: self,
+            memory: &Memory::default(),
+            room: &|_| Room::NotYet,
+            now,
+        })
+    }
+}
