@@ -79,6 +79,9 @@ impl ApiError {
     pub fn with_advice(&self, rights: &str) -> String {
         match self.code() {
             Some(401) => format!("{self}; renew the credentials in the kubeconfig"),
+            Some(403) if self.to_string().contains("system:anonymous") => {
+                format!("{self}; give the context's user credentials in the kubeconfig")
+            }
             Some(403) => format!("{self}; grant this account {rights}"),
             Some(400 | 422) => {
                 format!("{self}; look for an admission policy or webhook that forbids it")

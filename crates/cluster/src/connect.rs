@@ -76,8 +76,13 @@ impl Connection {
             .map(|port| format!(":{port}"))
             .unwrap_or_default();
         let server = format!("{}{port}", url.host().unwrap_or_default());
+        // This runs the credential plugin, if there is one, which may block for ever.
         let client =
-            Client::try_from(config).map_err(|e| ConnectError::Credentials(describe(&e)))?;
+            tokio::task::spawn_blocking(|| Client::try_from(config).map_err(|e| describe(&e)));
+        let client = client
+            .await
+            .unwrap_or_else(|e| Err(e.to_string()))
+            .map_err(ConnectError::Credentials)?;
         Ok(Api::new(client, server))
     }
 
@@ -97,6 +102,13 @@ impl Connection {
             })?);
         }
         match found {
+            Some(kubeconfig) if kubeconfig.contexts.is_empty() => Err(ConnectError::Unreadable {
+                path: paths
+                    .into_iter()
+                    .find(|path| path.exists())
+                    .unwrap_or_default(),
+                problem: "it has no contexts".into(),
+            }),
             Some(kubeconfig) => self.select_context(kubeconfig).await,
             None if self.context.is_none() && env::var_os("KUBERNETES_SERVICE_HOST").is_some() => {
                 Config::incluster().map_err(|error| ConnectError::InCluster(error.to_string()))
@@ -117,10 +129,10 @@ impl Connection {
     }
 
     async fn select_context(&self, kubeconfig: Kubeconfig) -> Result<Config, ConnectError> {
-        let known = match kubeconfig.contexts.as_slice() {
-            [] => "(it has none; pass another file with --kubeconfig)".into(),
-            contexts => joined(contexts.iter().map(|context| &context.name), ", "),
-        };
+        let known = joined(
+            kubeconfig.contexts.iter().map(|context| &context.name),
+            ", ",
+        );
         let options = KubeConfigOptions {
             context: self.context.clone(),
             ..KubeConfigOptions::default()

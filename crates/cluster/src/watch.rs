@@ -50,8 +50,8 @@ pub struct Collection {
     namespace: Option<Str>,
     labels: Option<String>,
     fields: Option<String>,
-    /// Whether a cluster may lack the resource altogether.
-    optional: bool,
+    /// The API group, if it is one that a cluster may lack.
+    optional_group: Option<&'static str>,
 }
 
 /// What a watch reports.
@@ -81,7 +81,7 @@ impl Collection {
             namespace,
             labels: None,
             fields: None,
-            optional: false,
+            optional_group: None,
         }
     }
 
@@ -93,7 +93,7 @@ impl Collection {
     /// Every TaintGate, if the CRD is installed.
     pub fn gates() -> Self {
         Self {
-            optional: true,
+            optional_group: Some(GROUP),
             ..Self::new(&format!("/apis/{GROUP}/{VERSION}"), PLURAL, None)
         }
     }
@@ -293,18 +293,27 @@ impl Watcher {
         outcome
     }
 
-    /// RBAC answers 403 before routing can answer 404, so a denial is checked against discovery,
-    /// which every account may read.
+    /// Neither code proves that the resource is missing: RBAC answers 403 before routing can answer
+    /// 404, and a confused proxy answers 404 to everything. The list of groups, which every account
+    /// may read, does.
     async fn is_absent(&self, error: &ApiError) -> bool {
-        let undiscovered = || async {
-            let found = self
-                .api
-                .get::<IgnoredAny>(&self.collection.group_version)
-                .await;
-            found.is_err_and(|error| error.code() == Some(404))
+        #[derive(Deserialize)]
+        struct Groups {
+            groups: Vec<Group>,
+        }
+        #[derive(Deserialize)]
+        struct Group {
+            name: Str,
+        }
+        let Some(group) = self
+            .collection
+            .optional_group
+            .filter(|_| matches!(error.code(), Some(403 | 404)))
+        else {
+            return false;
         };
-        self.collection.optional
-            && (error.code() == Some(404) || error.code() == Some(403) && undiscovered().await)
+        let served = self.api.get::<Groups>("/apis").await;
+        served.is_ok_and(|served| served.groups.iter().all(|other| other.name != group))
     }
 
     fn request(

@@ -255,7 +255,7 @@ impl Elector {
         let reason = match error.code() {
             Some(409) => return,
             Some(404) => format!("{error}; create the namespace, or pass --leader-namespace"),
-            _ => error.with_advice("get, list, watch, create and update on leases"),
+            _ => error.with_advice("get, list, watch, create and update on leases, or pass the right --leader-namespace"),
         };
         if self.last_error.as_ref() != Some(&reason) {
             error!(target: DEFAULT, "cannot hold the Lease {LEASE}, and will keep trying: {reason}");

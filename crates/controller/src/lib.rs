@@ -85,7 +85,7 @@ pub async fn run(
 ) -> Result<(), ListenError> {
     let pages = listen("--http-address", options.http_address).await?;
     let admin = listen("--admin-address", options.admin_address).await?;
-    let levels = logging::install(&options.log_level, options.log_format);
+    let (levels, log) = logging::install(&options.log_level, options.log_format);
     if let (Ok(http), Ok(admin)) = (pages.local_addr(), admin.local_addr()) {
         let version = env!("CARGO_PKG_VERSION");
         info!(target: DEFAULT, %version, %http, %admin, dry_run = options.dry_run, "listening");
@@ -144,6 +144,7 @@ pub async fn run(
         }
     };
     let _ = timeout(FAREWELL, futures::future::join(release, events)).await;
+    let _ = timeout(FAREWELL / 4, log.flush()).await;
     Ok(())
 }
 

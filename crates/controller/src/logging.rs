@@ -7,7 +7,10 @@ use std::{
     fmt::{self, Write as _},
     io::Write as _,
     str::FromStr,
-    sync::Arc,
+    sync::{
+        Arc,
+        mpsc::{SyncSender, sync_channel},
+    },
 };
 
 use parking_lot::RwLock;
@@ -15,6 +18,7 @@ use taintgate_core::{
     text::{joined, printable},
     time::Timestamp,
 };
+use tokio::sync::oneshot;
 use tracing::{
     Event, Metadata, Subscriber, field::Field, level_filters::LevelFilter, subscriber::Interest,
 };
@@ -35,6 +39,9 @@ pub(crate) const SCOPES: [(&str, &str); 4] = [
     (KRT, "Watches and collections"),
     (UNTAINT, "CNI node-untaint controller"),
 ];
+
+/// How many lines may wait for stdout. Further ones are dropped.
+const BACKLOG: usize = 16_384;
 
 const LEVELS: [(&str, LevelFilter); 5] = [
     ("none", LevelFilter::OFF),
@@ -137,8 +144,42 @@ fn position(scope: &str) -> Option<usize> {
     SCOPES.iter().position(|(name, _)| *name == scope)
 }
 
+/// The way to stdout, through a thread of its own, so that a reader who stalls stalls nothing else.
+#[derive(Clone)]
+pub(crate) struct Output(SyncSender<Entry>);
+
+enum Entry {
+    Line(String),
+    /// Dropped once all before it is written.
+    Mark(oneshot::Sender<()>),
+}
+
+impl Output {
+    fn start() -> Self {
+        let (sender, entries) = sync_channel(BACKLOG);
+        std::thread::spawn(move || {
+            for entry in entries {
+                match entry {
+                    // Nobody reading the log is no reason to stop lifting taints.
+                    Entry::Line(line) => drop(writeln!(std::io::stdout().lock(), "{line}")),
+                    Entry::Mark(mark) => drop(mark),
+                }
+            }
+        });
+        Self(sender)
+    }
+
+    /// Returns when what has been logged is out.
+    pub(crate) async fn flush(&self) {
+        let (mark, passed) = oneshot::channel();
+        let _ = self.0.try_send(Entry::Mark(mark));
+        let _ = passed.await;
+    }
+}
+
 /// Sends the process's logs to stdout.
-pub(crate) fn install(spec: &LevelSpec, format: LogFormat) -> Levels {
+pub(crate) fn install(spec: &LevelSpec, format: LogFormat) -> (Levels, Output) {
+    let output = Output::start();
     let levels = Levels(Arc::new(RwLock::new(
         [Level(LevelFilter::INFO); SCOPES.len()],
     )));
@@ -148,15 +189,17 @@ pub(crate) fn install(spec: &LevelSpec, format: LogFormat) -> Levels {
     let logger = Logger {
         levels: levels.clone(),
         format,
+        output: output.clone(),
     };
     // It fails only if there is a logger already, which then keeps the job.
     let _ = tracing::subscriber::set_global_default(Registry::default().with(logger));
-    levels
+    (levels, output)
 }
 
 struct Logger {
     levels: Levels,
     format: LogFormat,
+    output: Output,
 }
 
 impl<S: Subscriber> Layer<S> for Logger {
@@ -184,8 +227,10 @@ impl<S: Subscriber> Layer<S> for Logger {
                 name => line.labels.push((name, format!("{value:?}"))),
             },
         );
-        // Nobody reading the log is no reason to stop lifting taints.
-        let _ = writeln!(std::io::stdout().lock(), "{}", line.render(self.format));
+        let _ = self
+            .output
+            .0
+            .try_send(Entry::Line(line.render(self.format)));
     }
 }
 

@@ -184,3 +184,18 @@ fn every_field_of_the_crd_has_a_description_and_is_in_the_reference() {
         &reference,
     );
 }
+
+#[test]
+fn sigterm_ends_a_wait_for_the_credential_plugin() {
+    let (sandbox, server) = (
+        Sandbox::default(),
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
+    let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", ": > started; sleep 600"]});
+    sandbox.write("config", kubeconfig(&server, json!({"exec": exec})));
+    let mut process = sandbox.spawn(&mut taintgate(&sandbox, &["run", "--kubeconfig=config"]));
+    taintgate_testkit::eventually("the plugin runs", || {
+        sandbox.path().join("started").exists()
+    });
+    assert!(process.terminate().success());
+}

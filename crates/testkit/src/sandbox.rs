@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    os::unix::process::CommandExt,
+    os::unix::{fs::PermissionsExt, process::CommandExt},
     path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
     sync::atomic::{AtomicUsize, Ordering},
@@ -29,7 +29,12 @@ pub struct Process {
 
 impl Default for Sandbox {
     fn default() -> Self {
-        let folder = tempfile::Builder::new().prefix("taintgate-").tempdir();
+        // It holds an administrator's credentials.
+        let private = fs::Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new()
+            .prefix("taintgate-")
+            .permissions(private)
+            .tempdir();
         let folder = folder.expect("create a temporary folder").keep();
         let janitor = Command::new("sh")
             .args(["-c", JANITOR])

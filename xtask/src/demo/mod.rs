@@ -66,7 +66,8 @@ pub(crate) fn run(taintgate: &Path, keep: bool) -> Result<()> {
             "  tail -f {}",
             controller.process.log_path().display()
         ));
-        say("\nCtrl-C stops it all and removes its files.");
+        say("\nNew nodes get an istio-cni pod if they have the label pool=mesh.");
+        say("Ctrl-C stops it all and removes its files.");
         loop {
             std::thread::park();
         }

@@ -160,8 +160,15 @@ impl Reconciler {
     }
 
     pub(crate) fn apply(&mut self, update: Update, now: Now) {
-        if matches!(update, Update::Nodes(Event::Synced)) && self.cap.census == Census::Ordered {
-            self.cap.census = Census::Taken;
+        match update {
+            Update::Nodes(Event::Listing) => self
+                .tracked
+                .values_mut()
+                .for_each(|tracked| tracked.memory.note_gap()),
+            Update::Nodes(Event::Synced) if self.cap.census == Census::Ordered => {
+                self.cap.census = Census::Taken
+            }
+            _ => {}
         }
         let was_active = self.is_active();
         let touched = self.cache.apply(update, now.wall);
@@ -237,8 +244,9 @@ impl Reconciler {
             self.queue
                 .finish(&write.node, version.clone(), &result, now.mono);
         }
-        self.reporter.finished(&write, &result, now);
-        self.review(&write.node, Intent::Look, now);
+        let node = write.node.clone();
+        self.reporter.finished(write, &result, now);
+        self.review(&node, Intent::Look, now);
     }
 
     /// A node that is waiting for the cap's answer, and can have it now.
@@ -293,6 +301,8 @@ impl Reconciler {
         let node = self.cache.nodes.get(name);
         self.cap
             .observe(name, node.map(|node| &node.resource_version));
+        self.reporter
+            .observe(name, node.map(|node| &**node), now.wall);
         if node.is_none_or(|node| node.uid != tracked.uid) {
             self.cap.recount(name, &tracked.standings, &[]);
             self.queue.forget(name);

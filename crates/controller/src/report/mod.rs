@@ -48,6 +48,8 @@ pub(crate) struct Reporter {
     events: mpsc::Sender<NodeEvent>,
     /// The nodes whose present run of denials has had its event.
     denied: HashSet<Str>,
+    /// Writes that may have landed although no answer said so.
+    unanswered: HashMap<Str, Write>,
     quiet_until: HashMap<WriteResult, Instant>,
 }
 
@@ -57,6 +59,7 @@ impl Reporter {
             counters: Counters::default(),
             events,
             denied: HashSet::new(),
+            unanswered: HashMap::new(),
             quiet_until: HashMap::new(),
         }
     }
@@ -167,12 +170,33 @@ impl Reporter {
         }
     }
 
-    pub(crate) fn finished(&mut self, write: &Write, result: &Result<(), ApiError>, now: Now) {
+    pub(crate) fn finished(&mut self, write: Write, result: &Result<(), ApiError>, now: Now) {
         let kind = WriteResult::of(result);
         *self.counters.writes.entry(kind).or_default() += 1;
         match result {
-            Ok(()) => self.written(write, now.wall),
-            Err(error) => self.failed(write, error, kind, now),
+            Ok(()) => {
+                self.unanswered.remove(&write.node);
+                self.written(&write, now.wall);
+            }
+            Err(error) => {
+                self.failed(&write, error, kind, now);
+                if error.is_inconclusive() {
+                    self.unanswered.insert(write.node.clone(), write);
+                }
+            }
+        }
+    }
+
+    /// Reports an unanswered write once the node's next version shows that it landed.
+    pub(crate) fn observe(&mut self, name: &str, node: Option<&Node>, now: Timestamp) {
+        let unchanged = |write: &Write| {
+            node.is_some_and(|node| node.resource_version == *write.request.version())
+        };
+        if !self.unanswered.get(name).is_some_and(unchanged)
+            && let Some(write) = self.unanswered.remove(name)
+            && node.is_some_and(|node| node.uid == write.uid && node.taints == write.change.taints)
+        {
+            self.written(&write, now);
         }
     }
 

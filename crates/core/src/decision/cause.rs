@@ -126,6 +126,7 @@ impl Cause {
             Self::AnyOf(alternatives) => {
                 alternatives.iter().all(|a| a.iter().any(Self::is_failure))
             }
+            Self::NothingDiscovered => false,
             cause => !cause.is_blind() && !stale(cause),
         }
     }

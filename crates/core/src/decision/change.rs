@@ -67,6 +67,14 @@ pub(super) fn leftovers(
     leftovers
 }
 
+/// The departed gate that added this taint, if one did.
+pub(super) fn left_by<'a>(leftovers: &'a Leftovers, taint: &Taint) -> Option<&'a Str> {
+    let found = leftovers
+        .iter()
+        .find(|(_, added)| added.iter().any(|a| a.is(taint)));
+    found.map(|(gate, _)| gate)
+}
+
 /// Keeps leftovers in mind, so that damage to the annotation cannot strand them.
 pub(super) fn remember(leftovers: Leftovers) -> impl Iterator<Item = Timers> {
     (leftovers.into_iter()).map(|(gate, added)| Timers::of_departed(gate, added))
@@ -142,10 +150,7 @@ fn lifted_by(taint: &Taint, standings: &[Standing<'_>], leftovers: &Leftovers) -
         let all_pass = holders().all(|s| s.verdict.pass.is_some());
         return all_pass.then(|| holders().map(|s| s.gate.name.clone()).collect());
     }
-    let (gate, _) = leftovers
-        .iter()
-        .find(|(_, added)| added.iter().any(|a| a.is(taint)))?;
-    Some(vec![gate.clone()])
+    Some(vec![left_by(leftovers, taint)?.clone()])
 }
 
 /// Says, for each gate that passes, why its taint is there all the same.
@@ -257,8 +262,11 @@ fn record(
 /// the withdrawal of something that would mislead the next controller.
 fn must_store(standing: &Standing<'_>, wanted: &Record) -> bool {
     let (stored, gate) = (&standing.stored, standing.gate);
-    // A reboot that still waits for its taint is stored with that taint.
-    let open = !standing.is_held() && standing.verdict.retaint.is_none();
+    // A reboot that still waits for its taint is stored with that taint, and a list under way may
+    // yet show that the requirements hold.
+    let open = !standing.is_held()
+        && standing.verdict.retaint.is_none()
+        && !standing.verdict.unmet().any(Cause::is_syncing);
     stored.held_since != wanted.held_since
         || open && wanted.boot_id.is_some() && stored.boot_id != wanted.boot_id
         || open && gate.retaints_on(Trigger::Failure) && stored.passed && !wanted.passed

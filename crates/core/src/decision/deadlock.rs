@@ -1,24 +1,31 @@
 //! Finds the gates on a node that no amount of waiting will open.
 
 use super::{cause::Cause, standing::Standing};
-use crate::{taint::Taint, well_known};
+use crate::taint::Taint;
 
 /// Gives each stuck gate its `deadlock`: the cause that waiting will not cure.
 ///
 /// A gate can open if each of its agents can start once the taints of the gates that can open are
 /// gone. Growing that set from nothing leaves out every cycle, and all that waits on one.
-pub(super) fn mark(standings: &mut [Standing<'_>]) {
+pub(super) fn mark(standings: &mut [Standing<'_>], goes_by_itself: &dyn Fn(&Taint) -> bool) {
     let mut opens = vec![false; standings.len()];
     loop {
-        let goes = |taint: &Taint| {
-            let holders = || (standings.iter().zip(&opens)).filter(|(s, _)| s.names(taint));
+        let goes = |waiter: &Standing<'_>, taint: &Taint| {
+            let holders = || {
+                (standings.iter().zip(&opens)).filter(|(s, _)| waiter.heeds(s) && s.names(taint))
+            };
             match holders().next() {
                 Some(_) => holders().all(|(_, opens)| *opens),
-                None => well_known::is_passing(&taint.key),
+                None => goes_by_itself(taint),
             }
         };
         let obstacles: Vec<Option<Cause>> = (standings.iter())
-            .map(|standing| standing.verdict.unmet().find_map(|c| obstacle(c, &goes)))
+            .map(|standing| {
+                standing
+                    .verdict
+                    .unmet()
+                    .find_map(|c| obstacle(c, &|t| goes(standing, t)))
+            })
             .collect();
         let next: Vec<bool> = obstacles.iter().map(Option::is_none).collect();
         if next == opens {

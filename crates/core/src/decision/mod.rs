@@ -71,6 +71,13 @@ pub struct Memory {
     timers: Box<[Timers]>,
 }
 
+impl Memory {
+    /// Says that changes to the node may have been missed, so that `stableFor` starts again.
+    pub fn note_gap(&mut self) {
+        self.timers.iter_mut().for_each(Timers::restart_stability);
+    }
+}
+
 /// The answer to a [`Question`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
@@ -158,11 +165,14 @@ pub fn decide(question: &Question<'_>) -> Decision {
         .collect();
 
     let epoch = advance_epoch(question, &stored, &mut standings);
-    for index in 0..standings.len() {
-        judge(question, &epoch, &mut standings, index);
-    }
-    deadlock::mark(&mut standings);
     let leftovers = change::leftovers(question, &stored, &standings);
+    let goes_by_itself = |taint: &Taint| {
+        well_known::is_passing(&taint.key) || change::left_by(&leftovers, taint).is_some()
+    };
+    for index in 0..standings.len() {
+        judge(question, &epoch, &goes_by_itself, &mut standings, index);
+    }
+    deadlock::mark(&mut standings, &goes_by_itself);
     let change = change::plan(
         question,
         &stored,
@@ -206,12 +216,20 @@ fn advance_epoch(question: &Question<'_>, stored: &State, standings: &mut [Stand
         epoch.interrupt(now);
     }
     if epoch.interrupted != before {
-        standings.iter_mut().for_each(Standing::restart_stability);
+        standings
+            .iter_mut()
+            .for_each(|standing| standing.timers.restart_stability());
     }
     epoch
 }
 
-fn judge(question: &Question<'_>, epoch: &Epoch, standings: &mut [Standing<'_>], index: usize) {
+fn judge(
+    question: &Question<'_>,
+    epoch: &Epoch,
+    goes_by_itself: &dyn Fn(&Taint) -> bool,
+    standings: &mut [Standing<'_>],
+    index: usize,
+) {
     let Question { node, now, .. } = *question;
     let standing = &standings[index];
     let gate = standing.gate;
@@ -232,7 +250,9 @@ fn judge(question: &Question<'_>, epoch: &Epoch, standings: &mut [Standing<'_>],
         facts: question.facts,
         epoch,
         own_taints: &own_taints,
-        is_passing: &|t| well_known::is_passing(&t.key) || standings.iter().any(|s| s.names(t)),
+        is_passing: &|t| {
+            goes_by_itself(t) || standings.iter().any(|s| standing.heeds(s) && s.names(t))
+        },
         now,
     };
     let checks = policy

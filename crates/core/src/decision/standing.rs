@@ -38,6 +38,11 @@ pub(super) struct Timers {
 }
 
 impl Timers {
+    /// Ends a run of good health although nothing was seen to fail, since something may have.
+    pub(super) fn restart_stability(&mut self) {
+        self.met_since = None;
+    }
+
     /// All that matters of a gate that no longer selects the node.
     pub(super) fn of_departed(gate: Str, added: Vec<Added>) -> Self {
         Self {
@@ -65,6 +70,8 @@ pub(super) struct Standing<'a> {
     pub(super) verdict: Verdict,
     /// Whether the annotation shows a reboot that happened before we were looking.
     pub(super) missed_reboot: bool,
+    /// Whether the requirements have held for `stableFor` on a boot that has not been dealt with.
+    new_boot_passes: bool,
     /// When the verdict may change although nothing else does.
     pub(super) deadlines: Vec<Timestamp>,
 }
@@ -112,6 +119,7 @@ impl<'a> Standing<'a> {
             },
             timers,
             missed_reboot: false,
+            new_boot_passes: false,
             deadlines: Vec::new(),
         };
         standing.missed_reboot = remembered.is_none() && standing.has_rebooted(node);
@@ -163,7 +171,10 @@ impl<'a> Standing<'a> {
         } else if !tainted && let Some(hold) = self.timers.hold.take() {
             // The requirements may have failed again while our own write was on its way.
             self.timers.passed = hold.has_passed && self.stored.passed;
-            self.timers.opened_by_another = (!hold.has_passed).then(|| (now, hold.taint).into());
+            // A taint that is still there has only stopped being this gate's.
+            let lifted = !node.taints.iter().any(|taint| taint.same_slot(&hold.taint));
+            self.timers.opened_by_another =
+                (lifted && !hold.has_passed).then(|| (now, hold.taint).into());
         }
         self.verdict.held_since = self.timers.hold.as_ref().map(|hold| hold.since);
 
@@ -278,6 +289,7 @@ impl<'a> Standing<'a> {
             self.timers.boot_id = node.boot_id.clone();
         } else if self.has_rebooted(node) {
             self.verdict.retaint = Some(Trigger::Reboot);
+            self.new_boot_passes = self.is_stable(policy, now);
         } else if retaint.when.contains(&Trigger::Failure)
             && self.timers.passed
             && let Some(since) = self.timers.failing_since
@@ -287,17 +299,17 @@ impl<'a> Standing<'a> {
         }
     }
 
-    /// Forgets a reboot that could not be acted on, once the new boot has met the requirements.
+    /// Forgets a reboot that could not be acted on, once the new boot passes.
     pub(super) fn forgive_reboot(&mut self, node: &Node) {
-        if self.verdict.retaint == Some(Trigger::Reboot) && self.timers.met_since.is_some() {
+        if self.new_boot_passes {
             self.timers.boot_id = node.boot_id.clone();
             (self.verdict.retaint, self.verdict.limited) = (None, false);
         }
     }
 
-    /// A reboot or a spell of silence ends a run of good health, even if nothing was seen to fail.
-    pub(super) fn restart_stability(&mut self) {
-        self.timers.met_since = None;
+    /// Whether this gate takes `other` into account. To a gate in force, a dry run is not there.
+    pub(super) fn heeds(&self, other: &Self) -> bool {
+        self.gate.dry_run || !other.gate.dry_run
     }
 
     /// What stands between the node and passing on its requirements. A known fault tells more than

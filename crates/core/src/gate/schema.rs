@@ -18,7 +18,8 @@ pub(super) const DURATION_RULE: &str = "must be a duration in ms, s, m or h, suc
 pub(super) const POSITIVE_RULE: &str = "must be longer than 0s; for no timeout, leave timeout out";
 pub(super) const MANAGED_RULE: &str =
     "Kubernetes manages node.kubernetes.io/* itself; use a key of your own";
-pub(super) const MAX_NODES_RULE: &str = "must be a count of at least 1, or from 1% to 100%";
+pub(super) const MAX_NODES_RULE: &str =
+    "must be a count of at least 1, without quotes, or from 1% to 100%";
 pub(super) const VALUES_RULE: &str = "In and NotIn need values; Exists and DoesNotExist take none";
 pub(super) const SELECTOR_RULE: &str = "must have matchLabels or matchExpressions";
 

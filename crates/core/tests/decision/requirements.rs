@@ -251,3 +251,36 @@ fn discovery_that_finds_nothing_holds() {
         );
     }
 }
+
+#[test]
+fn discovery_that_finds_nothing_closes_no_node() {
+    let spec = json!({"requires": [{"allDaemonSets": {}}], "retaint": {"when": ["Failure"], "key": "degraded"}});
+    let mut world = World::new(&[T], [gate("g", spec)]);
+    assert_eq!(
+        world
+            .add_daemon_set("a", tolerating(&["t"]))
+            .add_daemon_pod("a", "a")
+            .step(0),
+        OPEN
+    );
+    assert_eq!(world.step(100), OPEN);
+}
+
+#[test]
+fn to_discovery_a_departed_gates_taint_is_passing_and_a_dry_runs_is_not() {
+    let all = needing("t", json!({"allDaemonSets": {}}));
+    let mut world = World::new(&[T, "x=taintgate:NoSchedule"], [all]);
+    world
+        .add_daemon_set("a", tolerating(&[""]))
+        .add_daemon_pod("a", "a")
+        .add_daemon_set("b", tolerating(&["t"]));
+    let mut beside_dry_run = world.clone();
+    world.node.state = Some(
+        r#"{"version":1,"gates":{"gone":{"added":[{"key":"x","effect":"NoSchedule"}]}}}"#.into(),
+    );
+    assert_eq!(world.step(0), [T]);
+    beside_dry_run
+        .gates
+        .push(gate("dry", json!({"taint": {"key": "x"}, "dryRun": true})));
+    assert_eq!(beside_dry_run.step(0), ["x=taintgate:NoSchedule"]);
+}

@@ -213,3 +213,35 @@ fn the_stored_version_1_fixture_is_acted_on() {
     world.node.state = Some(include_str!("../fixtures/state-v1.json").into());
     assert_eq!(world.step(0), OPEN);
 }
+
+#[test]
+fn a_capped_reboot_is_not_forgiven_before_stable_for() {
+    let spec = json!({"requires": [{"condition": {"type": "Ready"}}], "stableFor": "1m", "retaint": {"when": ["Reboot"]}});
+    let mut world = World::new(&[], [gate("g", spec)]);
+    world.room = Room::Full;
+    world.step(0);
+    world.boot("b2").step(100);
+    assert_eq!(
+        (world.verdicts[0].limited, world.wake),
+        (true, Some(at(160)))
+    );
+    world.room = Room::Free;
+    assert_eq!(world.report("False").step(110), [OURS]);
+}
+
+#[test]
+fn the_first_boot_id_is_stored_together_with_having_passed() {
+    let mut world = World::new(
+        &[],
+        [gate(
+            "g",
+            json!({"retaint": {"when": ["Reboot", "Failure"]}}),
+        )],
+    );
+    for health in [Health::Syncing, Health::Synced] {
+        world.facts.health.insert(Source::Pods(agents()), health);
+        world.agent_ready(0).step(1);
+    }
+    world.restart().agent_failing().step(10);
+    assert_eq!((world.step(40), world.writes), (vec![OURS.into()], 2));
+}

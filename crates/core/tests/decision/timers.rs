@@ -170,3 +170,22 @@ fn an_early_removal_is_reported_once_unless_our_watch_was_only_behind() {
     world.step(7);
     assert_eq!(early(&world), None);
 }
+
+#[test]
+fn stable_for_starts_again_after_a_gap_in_what_was_seen() {
+    let mut world = World::new(&[T], [gate("g", json!({"stableFor": "5s"}))]);
+    world.agent_ready(0).step(0);
+    world.memory.note_gap();
+    assert_eq!(world.step(5), [T]);
+    assert_eq!(world.step(10), OPEN);
+}
+
+#[test]
+fn changing_a_gates_key_is_no_early_removal() {
+    let mut world = World::new(&[T], [gate("g", json!({}))]);
+    world.step(0);
+    world.gates = vec![gate("g", json!({"taint": {"key": "u"}}))];
+    world.step(1);
+    world.step(2);
+    assert_eq!(world.verdicts[0].opened_early, None);
+}

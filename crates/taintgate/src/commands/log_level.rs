@@ -25,7 +25,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn execute(args: Args) -> Result<()> {
-    let address = &args.admin_address;
+    let address = args
+        .admin_address
+        .trim_start_matches("http://")
+        .trim_end_matches('/');
     let scopes = exchange(address, args.levels).await.map_err(|error| {
         anyhow!(
             "no controller answers at {address}: {}; run `kubectl port-forward POD 9876`, or pass --admin-address",

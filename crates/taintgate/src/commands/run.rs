@@ -43,8 +43,12 @@ enum Format {
 }
 
 pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<()> {
-    let shutdown = shutdown().context("cannot listen for signals")?;
-    let api = cluster.connection(false).open().await?;
+    let mut shutdown = std::pin::pin!(shutdown().context("cannot listen for signals")?);
+    let connection = cluster.connection(false);
+    let api = tokio::select! {
+        api = connection.open() => api?,
+        () = &mut shutdown => return Ok(()),
+    };
     let leader_namespace = (args.leader_namespace)
         .or_else(|| namespace(&std::env::var("POD_NAMESPACE").ok()?).ok())
         .unwrap_or_else(|| api.default_namespace().into());

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde_json::json;
 use taintgate_testkit::{Fault, consistently, eventually};
 
 use crate::bed::*;
@@ -138,4 +139,45 @@ fn events_that_stall_delay_no_release() {
     }
     assert!(bed.events("n1", "TaintRemoved").is_empty());
     assert!(controller.process.terminate().success());
+}
+
+#[test]
+fn a_proxy_that_answers_404_does_not_pass_for_a_deleted_crd() {
+    let bed = Bed::with_gates([gate(
+        "g",
+        json!({"retaint": {"when": ["Failure"], "after": "0s"}}),
+    )]);
+    let controller = bed.run(&[]);
+    bed.join_ready("n1", &[T]);
+    bed.await_taints("n1", &[]);
+    bed.api.delete(&format!("{PODS}/n1"));
+    bed.await_taints("n1", &[OURS]);
+    bed.proxy
+        .inject(|call| (!call.is_node_write()).then_some(Fault::Answer(404)));
+    bed.proxy.cut_watches();
+    controller.await_log("cannot watch TaintGates");
+    bed.stays("n1", &[OURS]);
+}
+
+#[test]
+fn a_write_whose_answer_is_lost_is_still_reported() {
+    let bed = Bed::new();
+    let _controller = bed.run(&["--istio"]);
+    bed.proxy.fail_node_writes(Fault::LoseAnswer);
+    bed.join_ready("n1", &[ISTIO]);
+    bed.await_event("n1", "TaintRemoved", "gate istio passed");
+    assert_eq!(bed.proxy.node_writes(), 1);
+}
+
+#[test]
+fn a_log_that_nobody_reads_delays_no_release() {
+    let bed = Bed::new();
+    let (_reader, mut writer) = std::io::pipe().unwrap();
+    // As much as a Linux pipe holds.
+    std::io::Write::write_all(&mut writer, &[b'x'; 65_536]).unwrap();
+    let mut controller = bed.command().arg("--istio").stdout(writer).spawn().unwrap();
+    bed.join_ready("n1", &[ISTIO]);
+    bed.await_taints("n1", &[]);
+    controller.kill().unwrap();
+    controller.wait().unwrap();
 }
