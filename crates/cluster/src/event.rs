@@ -4,7 +4,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 use taintgate_core::{
     Str,
-    gate::{GROUP, KIND, VERSION},
+    object::Kind,
     text::{printable, truncated},
     time::Timestamp,
 };
@@ -78,7 +78,7 @@ impl Api {
             "action": "Reconcile",
             "note": truncated(&printable(&event.note), 1024),
             "regarding": {"apiVersion": "v1", "kind": "Node", "name": event.node, "uid": event.node_uid},
-            "related": {"apiVersion": format!("{GROUP}/{VERSION}"), "kind": KIND, "name": event.gate},
+            "related": {"apiVersion": Kind::TaintGate.api_version(), "kind": Kind::TaintGate.name(), "name": event.gate},
             "reportingController": "taintgate",
             "reportingInstance": truncated(reporter, 128),
         });

@@ -7,14 +7,20 @@
 
 mod api;
 mod backoff;
+mod collection;
 mod connect;
 mod event;
+mod mirror;
+mod snapshot;
 mod watch;
 mod write;
 
 pub use api::{Api, ApiError};
 pub use backoff::Backoff;
+pub use collection::Collection;
 pub use connect::{ConnectError, Connection};
 pub use event::{NodeEvent, Reason};
-pub use watch::{Collection, Event};
+pub use mirror::Mirror;
+pub use snapshot::{Pods, Scope};
+pub use watch::Event;
 pub use write::NodeWrite;

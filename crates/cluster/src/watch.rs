@@ -3,24 +3,16 @@
 use std::{io, time::Duration};
 
 use futures::TryStreamExt;
-use http::Request;
 use http_body_util::BodyExt;
 use kube::{
     client::Body,
-    core::{
-        Status,
-        params::{ListParams, WatchParams},
-    },
+    core::{Request, Status},
 };
 use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
 };
-use taintgate_core::{
-    Str,
-    decision::Source,
-    gate::{GROUP, PLURAL, VERSION},
-};
+use taintgate_core::Str;
 use tokio::{
     io::AsyncBufReadExt,
     sync::mpsc,
@@ -28,10 +20,7 @@ use tokio::{
 };
 use tokio_util::io::StreamReader;
 
-use crate::{
-    Api, ApiError, Backoff,
-    write::{Version, Versioned},
-};
+use crate::{Api, ApiError, Backoff, Collection, collection::Page, write::Versioned};
 
 /// A page is held whole while it is parsed, so its size sets peak memory.
 const PAGE: u32 = 250;
@@ -40,19 +29,6 @@ const WATCH_SECONDS: u32 = 30;
 const GRACE: Duration = Duration::from_secs(5);
 /// A page that misses its deadline gets twice as long next time, up to the server's own limit.
 const PAGE_DEADLINES: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(80)];
-
-/// Some objects of one kind, narrowed on the server.
-#[derive(Clone, Debug)]
-pub struct Collection {
-    /// The resource as RBAC names it.
-    pub resource: &'static str,
-    group_version: String,
-    namespace: Option<Str>,
-    labels: Option<String>,
-    fields: Option<String>,
-    /// The API group, if it is one that a cluster may lack.
-    optional_group: Option<&'static str>,
-}
 
 /// What a watch reports.
 #[derive(Debug)]
@@ -71,73 +47,6 @@ pub enum Event<T> {
     Expired,
     /// Changes are being missed. A list follows once one succeeds.
     Failed(ApiError),
-}
-
-impl Collection {
-    fn new(group_version: &str, resource: &'static str, namespace: Option<Str>) -> Self {
-        Self {
-            resource,
-            group_version: group_version.into(),
-            namespace,
-            labels: None,
-            fields: None,
-            optional_group: None,
-        }
-    }
-
-    /// Every node.
-    pub fn nodes() -> Self {
-        Self::new("/api/v1", "nodes", None)
-    }
-
-    /// Every TaintGate, if the CRD is installed.
-    pub fn gates() -> Self {
-        Self {
-            optional_group: Some(GROUP),
-            ..Self::new(&format!("/apis/{GROUP}/{VERSION}"), PLURAL, None)
-        }
-    }
-
-    /// One Lease.
-    pub fn lease(namespace: &str, name: &str) -> Self {
-        Self {
-            fields: Some(format!("metadata.name={name}")),
-            ..Self::new(
-                "/apis/coordination.k8s.io/v1",
-                "leases",
-                Some(namespace.into()),
-            )
-        }
-    }
-
-    /// What a requirement is judged from.
-    pub fn of(source: &Source) -> Self {
-        match source {
-            Source::Pods(query) => Self {
-                labels: Some(query.selector.to_string()),
-                ..Self::new("/api/v1", "pods", query.namespace.clone())
-            },
-            Source::DaemonSets(namespace) => {
-                Self::new("/apis/apps/v1", "daemonsets", namespace.clone())
-            }
-            Source::CsiNodes => Self::new("/apis/storage.k8s.io/v1", "csinodes", None),
-        }
-    }
-
-    /// The collection's path, without its selectors.
-    pub fn path(&self) -> String {
-        let (base, resource) = (&self.group_version, self.resource);
-        match &self.namespace {
-            Some(namespace) => format!("{base}/namespaces/{namespace}/{resource}"),
-            None => format!("{base}/{resource}"),
-        }
-    }
-}
-
-#[derive(Deserialize)]
-struct Page<T> {
-    metadata: Version,
-    items: Option<Vec<T>>,
 }
 
 #[derive(Deserialize)]
@@ -170,7 +79,7 @@ impl Api {
             let wait = watcher.backoff.after(&error);
             let event = match error.code() {
                 Some(410) => Event::Expired,
-                _ if watcher.is_absent(&error).await => Event::Absent,
+                _ if watcher.api.lacks(&watcher.collection, &error).await => Event::Absent,
                 _ => Event::Failed(error),
             };
             emit(event).await;
@@ -214,16 +123,11 @@ impl Watcher {
         &mut self,
         emit: &impl Fn(Event<T>) -> F,
     ) -> Result<String, ApiError> {
-        let mut params = ListParams {
-            label_selector: self.collection.labels.clone(),
-            field_selector: self.collection.fields.clone(),
-            ..ListParams::default().limit(PAGE)
-        };
+        let mut params = self.collection.list_params(PAGE);
         loop {
-            let request = self.request(|base| base.list(&params))?;
             let page = self
                 .api
-                .call::<Page<T>>(Ok(request), self.page_deadline)
+                .page::<T>(&self.collection, &params, self.page_deadline)
                 .await;
             if matches!(page, Err(ApiError::Timeout(_))) {
                 self.page_deadline = PAGE_DEADLINES[1].min(self.page_deadline * 2);
@@ -243,12 +147,9 @@ impl Watcher {
     }
 
     async fn open(&self, version: &str) -> Result<Body, ApiError> {
-        let params = WatchParams {
-            label_selector: self.collection.labels.clone(),
-            field_selector: self.collection.fields.clone(),
-            ..WatchParams::default().timeout(WATCH_SECONDS)
-        };
-        let mut request = self.request(|base| base.watch(&params, version))?;
+        let params = self.collection.watch_params(WATCH_SECONDS);
+        let request = Request::new(self.collection.path()).watch(&params, version);
+        let mut request = request.map_err(|error| self.api.broken(&error))?;
         // kube's decompression stops after the first event of a gzipped watch.
         let identity = http::HeaderValue::from_static("identity");
         request
@@ -291,36 +192,6 @@ impl Watcher {
             *version = last.object.metadata.resource_version;
         }
         outcome
-    }
-
-    /// Neither code proves that the resource is missing: RBAC answers 403 before routing can answer
-    /// 404, and a confused proxy answers 404 to everything. The list of groups, which every account
-    /// may read, does.
-    async fn is_absent(&self, error: &ApiError) -> bool {
-        #[derive(Deserialize)]
-        struct Groups {
-            groups: Vec<Group>,
-        }
-        #[derive(Deserialize)]
-        struct Group {
-            name: Str,
-        }
-        let Some(group) = self
-            .collection
-            .optional_group
-            .filter(|_| matches!(error.code(), Some(403 | 404)))
-        else {
-            return false;
-        };
-        let served = self.api.get::<Groups>("/apis").await;
-        served.is_ok_and(|served| served.groups.iter().all(|other| other.name != group))
-    }
-
-    fn request(
-        &self,
-        build: impl FnOnce(kube::core::Request) -> Result<Request<Vec<u8>>, kube::core::request::Error>,
-    ) -> Result<Request<Vec<u8>>, ApiError> {
-        build(kube::core::Request::new(self.collection.path())).map_err(|e| self.api.broken(&e))
     }
 }
 

@@ -6,6 +6,7 @@ use taintgate_cluster::{Collection, Event};
 use taintgate_core::{
     Str,
     decision::{Health, Source},
+    object::Kind,
 };
 use tracing::{error, info};
 
@@ -29,8 +30,8 @@ impl Feed {
 
     pub(crate) fn collection(&self) -> Collection {
         match self {
-            Self::Nodes => Collection::nodes(),
-            Self::Gates => Collection::gates(),
+            Self::Nodes => Collection::all(Kind::Node),
+            Self::Gates => Collection::all(Kind::TaintGate),
             Self::Source(source) => Collection::of(source),
         }
     }
@@ -105,7 +106,7 @@ impl FeedState {
             Event::Expired => self.health = Health::Syncing,
             Event::Failed(error) => {
                 self.failures += 1;
-                let rights = format!("list and watch on {}", feed.collection().resource);
+                let rights = format!("list and watch on {}", feed.collection().kind.resource());
                 let reason = Str::from(error.with_advice(&rights));
                 if self.health != Health::Failed(reason.clone()) {
                     error!(target: KRT, "cannot watch {feed}, and will keep trying: {reason}");

@@ -11,7 +11,10 @@ use std::time::Duration;
 
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
 use taintgate_cluster::{Api, ApiError, Backoff, Collection, Event};
-use taintgate_core::time::Timestamp;
+use taintgate_core::{
+    object::{self, Kind},
+    time::Timestamp,
+};
 use tokio::{
     sync::{mpsc, watch},
     time::{Instant, sleep, sleep_until, timeout, timeout_at},
@@ -20,8 +23,7 @@ use tracing::{error, info, warn};
 
 use crate::logging::DEFAULT;
 
-/// The name of the Lease.
-pub const LEASE: &str = "taintgate";
+const LEASE: &str = object::Lease::NAME;
 const DURATION: Duration = Duration::from_secs(15);
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(2);
@@ -102,7 +104,9 @@ impl Elector {
         let (until, receiver) = watch::channel(Instant::now());
         let elector = Self {
             api,
-            leases: Collection::lease(namespace, LEASE),
+            leases: Collection::all(Kind::Lease)
+                .within(Some(namespace.into()))
+                .with_field("metadata.name", LEASE),
             identity,
             until,
             last_error: None,

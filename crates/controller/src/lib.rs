@@ -23,7 +23,7 @@ mod watches;
 use std::{env, io, sync::Arc, time::Duration};
 
 pub use http::controlz::Scope;
-pub use leader::LEASE;
+
 pub use logging::{Level, LevelError, LevelSpec, LogFormat};
 use parking_lot::Mutex;
 use taintgate_cluster::Api;

@@ -1,8 +1,11 @@
 //! Which pods a NoExecute taint deletes, and when (Kubernetes' `tainteviction` controller).
 
+use std::time::Duration;
+
 use crate::{
     placement::Placement,
     taint::{Effect, Taint},
+    time::format_duration,
 };
 
 /// The pod will be deleted.
@@ -12,6 +15,17 @@ pub struct Eviction {
     pub after_seconds: i64,
     /// The taint that sets that time.
     pub taint: Taint,
+}
+
+/// "at once", or "after 5m".
+pub fn when(seconds: i64) -> String {
+    match seconds {
+        0 => "at once".into(),
+        _ => format!(
+            "after {}",
+            format_duration(Duration::from_secs(seconds.unsigned_abs()))
+        ),
+    }
 }
 
 /// What these taints do to a pod on their node. For each, the *first* matching toleration counts,

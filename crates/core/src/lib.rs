@@ -16,6 +16,7 @@
 
 pub mod decision;
 pub mod eviction;
+pub mod explain;
 pub mod gate;
 pub mod labels;
 pub mod object;
@@ -23,6 +24,7 @@ pub mod placement;
 pub mod quantity;
 pub mod schedule;
 pub mod selector;
+pub mod simulate;
 pub mod snapshot;
 pub mod syntax;
 pub mod taint;

@@ -40,6 +40,16 @@ pub fn is_passing(key: &str) -> bool {
         .contains(&key)
 }
 
+/// Whether the taint marks a state that will end, so that tolerating it is seldom the cure.
+pub fn is_transient(key: &str) -> bool {
+    let autoscalers = [
+        "karpenter.sh/",
+        "status-taint.cluster-autoscaler.kubernetes.io/",
+        "ToBeDeletedByClusterAutoscaler",
+    ];
+    is_passing(key) || autoscalers.iter().any(|prefix| key.starts_with(prefix))
+}
+
 /// Who puts a well-known taint on a node, and when it goes.
 pub fn lore(key: &str) -> Option<&'static str> {
     // A name that ends in a slash is a prefix.

@@ -6,9 +6,9 @@ use clap::{Args, Parser, Subcommand};
 use taintgate_cluster::Connection;
 use taintgate_core::{gate::Gate, syntax, well_known};
 
-use crate::commands::{log_level, run};
+use crate::commands::{explain, log_level, run, simulate, status};
 
-/// Keeps pods off a Kubernetes node until the node is really ready.
+/// Keeps pods off a Kubernetes node until the node is really ready, and says what taints do.
 #[derive(Debug, Parser)]
 #[command(name = "taintgate", version, max_term_width = 100)]
 pub(crate) struct Cli {
@@ -24,6 +24,12 @@ pub(crate) enum Command {
     Run(run::Args),
     /// Print the CustomResourceDefinition of TaintGate
     Crd,
+    /// Show the gates, and the held nodes by cause
+    Status(status::Args),
+    /// Say why a pod is Pending, a DaemonSet is missing from nodes, or a node is still tainted
+    Explain(explain::Args),
+    /// Play manifests forward: which gates open, what may run where, and what is evicted
+    Simulate(simulate::Args),
     /// Read or change a running controller's log levels
     LogLevel(log_level::Args),
     /// Print a shell's completion script

@@ -3,14 +3,17 @@
 mod cli;
 mod commands;
 mod output;
+mod render;
+mod source;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
 fn main() -> ExitCode {
-    commands::dispatch(cli::Cli::parse()).unwrap_or_else(|error| {
+    let exit = commands::dispatch(cli::Cli::parse()).unwrap_or_else(|error| {
         output::fail(&error);
-        ExitCode::from(2)
-    })
+        commands::Exit::CouldNotRun
+    });
+    ExitCode::from(exit as u8)
 }

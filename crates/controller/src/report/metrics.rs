@@ -194,7 +194,7 @@ fn register_gates(registry: &mut Registry, state: &Reconciler, now: Timestamp) {
 fn register_watches(registry: &mut Registry, state: &Reconciler) {
     let watches = || {
         state.cache.feeds.iter().map(|(feed, state)| {
-            let resource = feed.collection().resource.to_owned();
+            let resource = feed.collection().kind.resource().to_owned();
             (
                 vec![("resource", resource), ("watch", feed.to_string())],
                 state,

@@ -15,6 +15,7 @@ use taintgate_core::{
         Gate, Requirement, StoredGate,
         status::{CauseGroup, GateCondition, GateStatus, HeldNode, NodeCounts},
     },
+    object::Kind,
     text::{counted, printable, truncated},
     time::{Timestamp, whole_second},
 };
@@ -47,7 +48,7 @@ pub(crate) async fn maintain(api: Api, shared: Shared, leadership: Leadership) {
         let mut rest = Duration::ZERO;
         for (name, status) in changes.iter().take_while(|_| leadership.holds()) {
             rest = GAP - POLL;
-            let path = format!("{}/{name}/status", Collection::gates().path());
+            let path = format!("{}/{name}/status", Collection::all(Kind::TaintGate).path());
             match api
                 .patch::<IgnoredAny>(&path, &json!({"status": status}))
                 .await

@@ -96,6 +96,8 @@ pub struct Decision {
 pub struct Verdict {
     /// The gate's name.
     pub gate: Str,
+    /// The node's taints that are this gate's to lift.
+    pub taints: Vec<Taint>,
     /// Since when the node has carried the gate's taint; `None` if it is open.
     pub held_since: Option<Timestamp>,
     /// One for each requirement. Empty on an open node where nothing depends on them.
@@ -241,7 +243,7 @@ fn judge(
         }
         _ => return,
     };
-    let mut own_taints: Vec<&Taint> = node.taints.iter().filter(|t| standing.names(t)).collect();
+    let mut own_taints: Vec<&Taint> = standing.verdict.taints.iter().collect();
     if own_taints.is_empty() {
         own_taints.extend(standing.taint_if_closed());
     }

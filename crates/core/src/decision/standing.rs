@@ -152,9 +152,14 @@ impl<'a> Standing<'a> {
     }
 
     fn track_hold(&mut self, node: &Node, first_sight: bool, now: Timestamp) {
-        let taint = node.taints.iter().find(|taint| self.names(taint));
-        let tainted = taint.is_some();
-        if let Some(taint) = taint.filter(|_| !self.is_held()) {
+        self.verdict.taints = node
+            .taints
+            .iter()
+            .filter(|taint| self.names(taint))
+            .cloned()
+            .collect();
+        let tainted = !self.verdict.taints.is_empty();
+        if let Some(taint) = self.verdict.taints.first().filter(|_| !self.is_held()) {
             let resumed = first_sight.then(|| self.earlier_start(node)).flatten();
             let timers = &mut self.timers;
             timers.hold = Some(Box::new(Hold {
@@ -188,8 +193,13 @@ impl<'a> Standing<'a> {
     /// When a hold that we find under way began. A kubelet can forge the annotation, so that is read
     /// only now, and believed no further back than the creation of the node and of the gate.
     fn earlier_start(&self, node: &Node) -> Option<Timestamp> {
-        let taints = node.taints.iter().filter(|taint| self.names(taint));
-        let added = taints.map(Taint::added_at).min().flatten();
+        let added = self
+            .verdict
+            .taints
+            .iter()
+            .map(Taint::added_at)
+            .min()
+            .flatten();
         let not_before =
             |time: Timestamp, floor: Option<Timestamp>| time.max(floor.unwrap_or(time));
         let stored = self

@@ -26,7 +26,17 @@ impl Outcome {
     pub fn is_wanted(&self) -> bool {
         !self.refusals.iter().any(Refusal::is_by_choice)
     }
+
+    /// The refusals that matter. On a host that the pod never wanted, only that does.
+    pub fn chief_refusals(&self) -> impl Iterator<Item = &Refusal> {
+        self.refusals
+            .iter()
+            .filter(|refusal| self.is_wanted() || refusal.is_by_choice())
+    }
 }
+
+/// Hosts that share an outcome.
+pub type Group = (Outcome, Vec<usize>);
 
 /// One pod's outcome on every host. Hosts are given by their index.
 #[derive(Clone, Debug, Default)]
@@ -49,15 +59,12 @@ impl Fit {
     }
 
     /// The hosts by outcome: feasible ones first, then from the nearest miss to the furthest.
-    pub fn groups(&self) -> Vec<(Outcome, Vec<usize>)> {
+    pub fn groups(&self) -> Vec<Group> {
         self.groups_among(0..self.by_host.len())
     }
 
     /// [`Self::groups`], of only these hosts.
-    pub fn groups_among(
-        &self,
-        hosts: impl IntoIterator<Item = usize>,
-    ) -> Vec<(Outcome, Vec<usize>)> {
+    pub fn groups_among(&self, hosts: impl IntoIterator<Item = usize>) -> Vec<Group> {
         let mut by_index: BTreeMap<u32, Vec<usize>> = BTreeMap::new();
         for host in hosts {
             by_index.entry(self.by_host[host]).or_default().push(host);
@@ -86,6 +93,41 @@ impl Fit {
             )
         });
         groups
+    }
+
+    /// Of [`Self::groups`], the one that is nearest to taking the pod and does not. Nodes that the
+    /// cluster keeps for itself come last, since few pods are meant for them.
+    pub fn obstacle(groups: &[Group]) -> Option<&Group> {
+        let reserved = |refusal: &Refusal| matches!(refusal, Refusal::Taint(t) if t.key.starts_with("node-role.kubernetes.io/") || t.key == "CriticalAddonsOnly");
+        let refusing = groups.iter().filter(|(outcome, _)| !outcome.is_feasible());
+        refusing.min_by_key(|(outcome, _)| {
+            (!outcome.is_wanted(), outcome.refusals.iter().any(reserved))
+        })
+    }
+
+    /// Whether the pod's own selectors accept any host.
+    pub fn wants_any(&self) -> bool {
+        (0..self.by_host.len()).any(|host| self.on(host).is_wanted())
+    }
+
+    /// The plugins whose verdict is not known.
+    pub fn unchecked_plugins(&self) -> BTreeSet<&'static str> {
+        self.unchecked
+            .iter()
+            .map(|unchecked| unchecked.plugin)
+            .collect()
+    }
+
+    /// Each reason for that, with its plugins.
+    pub fn unchecked_reasons(&self) -> Vec<String> {
+        let mut by_reason: BTreeMap<&Str, Vec<&str>> = BTreeMap::new();
+        self.unchecked
+            .iter()
+            .for_each(|u| by_reason.entry(&u.reason).or_default().push(u.plugin));
+        by_reason
+            .iter()
+            .map(|(reason, plugins)| format!("{reason} ({})", plugins.join(", ")))
+            .collect()
     }
 
     /// The hosts by refusal. A host is under each of its refusals.

@@ -12,7 +12,7 @@ mod residents;
 use std::{cell::RefCell, collections::HashMap, rc::Rc, sync::Arc};
 
 pub use classes::Classes;
-pub use fit::{Fit, Outcome};
+pub use fit::{Fit, Group, Outcome};
 pub use refusal::{Refusal, Unchecked};
 
 use self::{neighbours::Neighbours, residents::Residents};

@@ -25,18 +25,14 @@ impl PodQuery {
 }
 
 impl Snapshot {
-    /// What the gates are judged from.
-    pub fn facts(&self) -> Facts {
-        let mut facts = Facts {
-            csi_nodes: self.csi_nodes.clone(),
-            ..Facts::default()
-        };
-        let sets = || {
-            self.workloads
-                .iter()
-                .filter_map(|w| Some((w, w.daemon_set.as_ref()?)))
-        };
-        for (_, set) in sets() {
+    /// The DaemonSets alone, which is enough to tell which other sources the gates need.
+    pub fn daemon_set_facts(&self) -> Facts {
+        let mut facts = Facts::default();
+        for set in self
+            .workloads
+            .iter()
+            .filter_map(|workload| workload.daemon_set.as_ref())
+        {
             for scope in [None, Some(set.namespace.clone())] {
                 facts
                     .daemon_sets
@@ -45,6 +41,20 @@ impl Snapshot {
                     .insert(set.id.clone(), set.clone());
             }
         }
+        facts
+    }
+
+    /// What the gates are judged from.
+    pub fn facts(&self) -> Facts {
+        let mut facts = Facts {
+            csi_nodes: self.csi_nodes.clone(),
+            ..self.daemon_set_facts()
+        };
+        let sets = || {
+            self.workloads
+                .iter()
+                .filter_map(|w| Some((w, w.daemon_set.as_ref()?)))
+        };
         let sources: Vec<Source> = self
             .gates
             .iter()

@@ -41,9 +41,19 @@ pub struct Snapshot {
     pub(crate) runtime_classes: BTreeMap<Str, RuntimeClass>,
     /// The namespaces that have a LimitRange.
     pub(crate) limited: BTreeSet<Str>,
+    /// The keys that some pool declares as startup taints.
+    pub(crate) startup_keys: BTreeSet<Str>,
 }
 
 impl Snapshot {
+    /// The pod of this name.
+    pub fn pod(&self, namespace: &str, name: &str) -> Option<&Pod> {
+        let order = |pod: &Pod| {
+            (pod.state.namespace.as_str(), pod.state.name.as_str()).cmp(&(namespace, name))
+        };
+        self.pods.get(self.pods.binary_search_by(order).ok()?)
+    }
+
     /// The node of this name, or with `pool/NAME` the pool.
     pub fn host_index(&self, name: &str) -> Option<usize> {
         self.hosts
@@ -93,7 +103,13 @@ impl Builder {
         let snapshot = &mut self.snapshot;
         match object {
             Object::Node(node) => snapshot.hosts.push(Host { node, pool: None }),
-            Object::Pools(pools) => snapshot.hosts.extend(pools.into_iter().map(Host::of_pool)),
+            Object::Pools(pools) => {
+                let startup = pools.iter().flat_map(|pool| &pool.startup_taints);
+                snapshot
+                    .startup_keys
+                    .extend(startup.map(|taint| taint.key.clone()));
+                snapshot.hosts.extend(pools.into_iter().map(Host::of_pool));
+            }
             Object::Pod(mut pod) => {
                 if pod.state.namespace.is_empty() {
                     pod.state.namespace = self.namespace.clone();

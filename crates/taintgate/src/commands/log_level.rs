@@ -42,7 +42,7 @@ pub(crate) async fn execute(args: Args) -> Result<()> {
             printable(&scope.output_level)
         )
     };
-    output::print(&scopes.iter().map(line).collect::<String>())
+    output::print(&scopes.iter().map(line).collect::<String>()).map(drop)
 }
 
 async fn exchange(address: &str, levels: Option<LevelSpec>) -> Result<Vec<Scope>> {

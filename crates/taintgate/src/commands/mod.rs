@@ -1,30 +1,54 @@
 //! One module for each command that has arguments of its own.
 
+pub(crate) mod explain;
 pub(crate) mod log_level;
 pub(crate) mod run;
-
-use std::process::ExitCode;
+pub(crate) mod simulate;
+pub(crate) mod status;
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
+use clap::{CommandFactory, ValueEnum};
 
 use crate::{
     cli::{Cli, Command},
     output,
 };
 
-pub(crate) fn dispatch(Cli { command, cluster }: Cli) -> Result<ExitCode> {
+/// How a command ended. Its number is the exit code.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Exit {
+    Fine = 0,
+    Findings = 1,
+    CouldNotRun = 2,
+}
+
+impl Exit {
+    fn with_findings(any: bool) -> Self {
+        if any { Self::Findings } else { Self::Fine }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub(crate) fn dispatch(Cli { command, cluster }: Cli) -> Result<Exit> {
     match command {
-        Command::Run(args) => block_on(run::execute(args, &cluster))?,
-        Command::LogLevel(args) => block_on(log_level::execute(args))?,
-        Command::Crd => output::print(&serde_saphyr::to_string(&taintgate_core::gate::crd())?)?,
+        Command::Run(args) => block_on(run::execute(args, &cluster)).map(|()| Exit::Fine),
+        Command::Status(args) => block_on(status::execute(args, &cluster)),
+        Command::Explain(args) => block_on(explain::execute(args, &cluster)),
+        Command::Simulate(args) => block_on(simulate::execute(args, &cluster)),
+        Command::LogLevel(args) => block_on(log_level::execute(args)).map(|()| Exit::Fine),
+        Command::Crd => output::print(&serde_saphyr::to_string(&taintgate_core::gate::crd())?)
+            .map(|_| Exit::Fine),
         Command::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "taintgate", &mut script);
-            output::print(&String::from_utf8_lossy(&script))?;
+            output::write(|stdout| stdout.write_all(&script)).map(|_| Exit::Fine)
         }
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {

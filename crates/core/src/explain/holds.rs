@@ -1,0 +1,280 @@
+//! Which nodes are held, and by what: `status`, and the gate half of `explain`.
+
+use serde::Serialize;
+
+use crate::{
+    Str,
+    decision::{Cause, Verdict},
+    gate::ADDED_VALUE,
+    object::Kind,
+    snapshot::{Host, Snapshot},
+    taint::Taint,
+    text::joined,
+    time::Timestamp,
+    well_known::{self, ISTIO_NOT_READY},
+};
+
+/// One node held by one gate, or by a startup taint that no gate lifts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Hold {
+    /// The node.
+    pub node: Str,
+    /// The gate; `None` for a startup taint that no gate lifts.
+    pub gate: Option<Str>,
+    /// The taints that hold it.
+    pub taints: Vec<Taint>,
+    /// Why, down to the pod.
+    pub cause: String,
+    /// The same without what is peculiar to the node, to group by.
+    pub shared_cause: String,
+    /// Everything that the gate's requirements lack.
+    pub unmet: Vec<String>,
+    /// DaemonSets that discovery does not await.
+    pub behind_gate: Vec<Str>,
+    /// Since when, if the node records it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
+    /// If the node can never open: each gate on the way, and what it waits for.
+    pub deadlock: Vec<String>,
+    /// Whether it is past the gate's timeout.
+    pub timed_out: bool,
+}
+
+/// One gate at a glance.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GateSummary {
+    /// Its name.
+    pub name: Str,
+    /// The key that it lifts.
+    pub key: Option<Str>,
+    /// Its nodes without the taint.
+    pub open: usize,
+    /// Its nodes with it.
+    pub held: usize,
+    /// What is unusual about it: invalid, a dry run, an emergency release.
+    pub notes: Vec<String>,
+}
+
+/// `taintgate status`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StatusReport {
+    /// Who holds the Lease, if anyone does.
+    pub leader: Option<Str>,
+    /// The state of the Lease, in words.
+    pub controller: String,
+    /// Every gate.
+    pub gates: Vec<GateSummary>,
+    /// Every hold, by node.
+    pub held: Vec<Hold>,
+}
+
+/// Judges every gate on these nodes. Pools have no status.
+pub fn status<'a>(
+    snapshot: &Snapshot,
+    hosts: impl Iterator<Item = &'a Host>,
+    now: Timestamp,
+) -> StatusReport {
+    let summary = |gate: &crate::gate::Gate| GateSummary {
+        name: gate.name.clone(),
+        key: gate.key.clone(),
+        notes: [
+            gate.policy
+                .as_ref()
+                .err()
+                .map(|error| format!("invalid: {error}")),
+            gate.dry_run.then(|| "dry run".into()),
+            gate.released_until(now)
+                .map(|until| format!("released until {until}")),
+        ]
+        .into_iter()
+        .flatten()
+        .collect(),
+        ..GateSummary::default()
+    };
+    let mut gates: Vec<GateSummary> = snapshot.gates.iter().map(summary).collect();
+    let (facts, mut held) = (snapshot.facts(), Vec::new());
+    for host in hosts.filter(|host| host.pool.is_none()) {
+        let verdicts = facts
+            .first_decision(&host.node, &snapshot.gates, now)
+            .verdicts;
+        for verdict in &verdicts {
+            let Some(gate) = gates.iter_mut().find(|gate| gate.name == verdict.gate) else {
+                continue;
+            };
+            *if verdict.taints.is_empty() {
+                &mut gate.open
+            } else {
+                &mut gate.held
+            } += 1;
+        }
+        held.extend(holds(snapshot, host, &verdicts, now));
+    }
+    let (leader, controller) = controller(snapshot, now);
+    StatusReport {
+        leader,
+        controller,
+        gates,
+        held,
+    }
+}
+
+pub(super) fn holds(
+    snapshot: &Snapshot,
+    host: &Host,
+    verdicts: &[Verdict],
+    now: Timestamp,
+) -> Vec<Hold> {
+    let node = &host.node.name;
+    let by_gates = verdicts.iter().filter_map(|verdict| {
+        let cause = verdict.cause()?;
+        Some(Hold {
+            node: node.clone(),
+            gate: Some(verdict.gate.clone()),
+            taints: verdict.taints.clone(),
+            cause: cause.to_string(),
+            shared_cause: cause.shared(),
+            unmet: verdict.unmet().map(Cause::to_string).collect(),
+            behind_gate: verdict
+                .checks
+                .iter()
+                .flat_map(|check| check.behind_gate.clone())
+                .collect(),
+            // A hold that is first seen now may have begun at any time.
+            since: verdict.held_since.filter(|since| *since < now),
+            deadlock: deadlock_chain(verdict, verdicts),
+            timed_out: verdict.timed_out,
+        })
+    });
+    let ungated = unlifted(snapshot, host, verdicts).map(|(taint, cause)| Hold {
+        node: node.clone(),
+        taints: vec![taint.clone()],
+        shared_cause: cause.clone(),
+        cause,
+        since: taint.added_at(),
+        ..Hold::default()
+    });
+    by_gates.chain(ungated).collect()
+}
+
+/// The host's startup taints that no gate names, each with what to say about it.
+pub(crate) fn unlifted<'a>(
+    snapshot: &'a Snapshot,
+    host: &'a Host,
+    verdicts: &'a [Verdict],
+) -> impl Iterator<Item = (&'a Taint, String)> {
+    let unnamed = host
+        .node
+        .taints
+        .iter()
+        .filter(|taint| verdicts.iter().all(|v| !v.taints.contains(taint)));
+    unnamed.filter_map(|taint| {
+        let key = &taint.key;
+        let elsewhere = snapshot
+            .gates
+            .iter()
+            .find(|gate| gate.key.as_ref() == Some(key));
+        let startup = well_known::is_startup(key)
+            || snapshot.startup_keys.contains(key)
+            || key.ends_with("not-ready") && !well_known::is_managed_by_kubernetes(key)
+            || taint.value == ADDED_VALUE && host.node.state.is_some();
+        let cause = match (elsewhere, snapshot.unread.get(&Kind::TaintGate)) {
+            (Some(gate), _) if !gate.node_selector.matches(&host.node.labels) => {
+                format!(
+                    "no gate lifts {taint}: gate {} has the key, but does not select the node",
+                    gate.name
+                )
+            }
+            (Some(gate), _) => format!(
+                "no gate lifts {taint}: gate {} lifts only another effect",
+                gate.name
+            ),
+            (None, _) if !startup => return None,
+            (None, Some(_)) => format!("no gate that can be read lifts {taint}"),
+            (None, None) => format!("no gate lifts {taint}"),
+        };
+        Some((taint, cause))
+    })
+}
+
+/// Follows a deadlock from gate to gate, until it comes round or ends.
+pub(crate) fn deadlock_chain(start: &Verdict, verdicts: &[Verdict]) -> Vec<String> {
+    let (mut chain, mut visited, mut next) = (Vec::new(), Vec::new(), Some(start));
+    while let Some(verdict) = next.filter(|verdict| !visited.contains(&&verdict.gate)) {
+        let Some(cause) = &verdict.deadlock else {
+            break;
+        };
+        visited.push(&verdict.gate);
+        next = match cause {
+            Cause::Untolerated(_, taints) => {
+                let holders = || {
+                    verdicts.iter().filter(|v| {
+                        v.deadlock.is_some() && v.taints.iter().any(|t| taints.contains(t))
+                    })
+                };
+                holders()
+                    .find(|v| v.gate == verdict.gate)
+                    .or_else(|| holders().next())
+            }
+            _ => None,
+        };
+        let lifter = match (next, cause) {
+            (Some(next), _) if next.gate == verdict.gate => ", which only this gate lifts".into(),
+            (Some(next), _) => format!(", which gate {} lifts", next.gate),
+            (None, Cause::Untolerated(..)) => ", which nothing lifts".into(),
+            (None, _) => String::new(),
+        };
+        chain.push(format!("gate {} waits, but {cause}{lifter}", verdict.gate));
+    }
+    chain
+}
+
+/// Whether a node has Istio's taint and no gate has its key, so that `--istio` may have been meant.
+pub fn lacks_istio_gate(snapshot: &Snapshot) -> bool {
+    let tainted = |host: &Host| {
+        host.node
+            .taints
+            .iter()
+            .any(|taint| taint.key == ISTIO_NOT_READY)
+    };
+    snapshot.hosts.iter().any(tainted)
+        && snapshot
+            .gates
+            .iter()
+            .all(|gate| gate.key.as_deref() != Some(ISTIO_NOT_READY))
+}
+
+fn controller(snapshot: &Snapshot, now: Timestamp) -> (Option<Str>, String) {
+    let held: Vec<_> = snapshot
+        .leases
+        .iter()
+        .filter(|lease| lease.is_held(now))
+        .collect();
+    let holders = held.iter().filter_map(|lease| {
+        Some(format!(
+            "{} holds the Lease in {}",
+            lease.holder()?,
+            lease.namespace()
+        ))
+    });
+    let text = match (snapshot.leases.first(), snapshot.unread.get(&Kind::Lease)) {
+        _ if !held.is_empty() => joined(holders, "; "),
+        (Some(lease), _) => {
+            let renewed = lease
+                .renewed()
+                .map(|at| format!("; it was last renewed at {at:.0}"))
+                .unwrap_or_default();
+            format!(
+                "no controller holds the Lease in {}{renewed}",
+                lease.namespace()
+            )
+        }
+        (None, Some(_)) => "the Lease cannot be read".into(),
+        (None, None) => {
+            "there is no Lease: no controller runs, or one runs without --leader-elect".into()
+        }
+    };
+    (held.first().and_then(|lease| lease.holder().cloned()), text)
+}

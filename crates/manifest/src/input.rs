@@ -1,0 +1,191 @@
+//! Finds the files, keeps them within the limit, and undoes how they were saved.
+
+use std::{
+    cell::Cell,
+    fs::File,
+    io::{self, Cursor, Read},
+    path::{Path, PathBuf},
+};
+
+use encoding_rs::{UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use taintgate_core::object::Object;
+use walkdir::WalkDir;
+
+use crate::{Error, MAX_INPUT_BYTES, Problem, header::Sink, json, yaml};
+
+/// A text up to this size is tried as JSON whole. A longer one is judged by how it starts.
+const HEAD: u64 = 1 << 20;
+const OVER_THE_LIMIT: &str = "the input is over the limit of 2 GiB; dump fewer kinds or namespaces";
+
+/// The files to read, in order.
+#[derive(Debug)]
+pub struct Inputs {
+    files: Vec<PathBuf>,
+    bytes: u64,
+}
+
+fn error(file: &Path, problem: Problem) -> Error {
+    let file = if file == "-" {
+        "<stdin>".into()
+    } else {
+        file.display().to_string()
+    };
+    Error { file, problem }
+}
+
+impl Inputs {
+    /// `-` is standard input. A folder stands for the `.yaml`, `.yml` and `.json` files anywhere
+    /// below it, except hidden ones.
+    pub fn find(paths: &[PathBuf]) -> Result<Self, Error> {
+        let mut inputs = Self {
+            files: Vec::new(),
+            bytes: 0,
+        };
+        for path in paths {
+            if path == "-" {
+                inputs.files.push(path.clone());
+                continue;
+            }
+            let visible = |entry: &walkdir::DirEntry| {
+                entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+            };
+            for entry in WalkDir::new(path)
+                .follow_links(true)
+                .sort_by_file_name()
+                .into_iter()
+                .filter_entry(visible)
+            {
+                let entry = match entry {
+                    Ok(entry) => entry,
+                    Err(failure) => match (failure.path(), failure.io_error()) {
+                        // A link that leads nowhere, or round in a circle, matters only as a manifest.
+                        (Some(file), Some(cause))
+                            if failure.depth() == 0 || is_manifest(file) || file.is_dir() =>
+                        {
+                            return Err(error(file, Problem::anywhere(cause)));
+                        }
+                        _ => continue,
+                    },
+                };
+                let kind = entry.file_type();
+                if entry.depth() == 0 && !kind.is_dir()
+                    || kind.is_file() && is_manifest(entry.path())
+                {
+                    inputs.bytes += entry.metadata().map_or(0, |metadata| metadata.len());
+                    if inputs.bytes > MAX_INPUT_BYTES {
+                        return Err(error(entry.path(), Problem::anywhere(OVER_THE_LIMIT)));
+                    }
+                    inputs.files.push(entry.into_path());
+                }
+            }
+        }
+        Ok(inputs)
+    }
+
+    /// Their size, as far as it can be known beforehand.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// Gives `sink` each object of a kind that we read, and `progress` the bytes done so far.
+    pub fn read(&self, sink: &mut dyn FnMut(Object), progress: &dyn Fn(u64)) -> Result<(), Error> {
+        let done = Cell::new(0);
+        for file in &self.files {
+            let read = |source: &mut dyn Read, sink| {
+                let start = done.get();
+                read_text(
+                    &mut Meter {
+                        source,
+                        done: &done,
+                        progress,
+                    },
+                    sink,
+                    &|offset| progress(start + offset as u64),
+                )
+            };
+            let outcome = match file == "-" {
+                true => read(&mut io::stdin().lock(), &mut *sink),
+                false => File::open(file)
+                    .map_err(Problem::anywhere)
+                    .and_then(|mut file| read(&mut file, &mut *sink)),
+            };
+            outcome.map_err(|problem| error(file, problem))?;
+        }
+        Ok(())
+    }
+}
+
+fn is_manifest(file: &Path) -> bool {
+    file.extension().is_some_and(|own| {
+        ["yaml", "yml", "json"]
+            .iter()
+            .any(|known| own.eq_ignore_ascii_case(known))
+    })
+}
+
+/// Counts what is read, since the size of a pipe is not known beforehand.
+struct Meter<'a> {
+    source: &'a mut dyn Read,
+    done: &'a Cell<u64>,
+    progress: &'a dyn Fn(u64),
+}
+
+impl Read for Meter<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.source.read(buffer)?;
+        self.done.set(self.done.get() + read as u64);
+        (self.progress)(self.done.get());
+        if self.done.get() > MAX_INPUT_BYTES {
+            Err(io::Error::other(OVER_THE_LIMIT))
+        } else {
+            Ok(read)
+        }
+    }
+}
+
+fn head(source: &mut dyn Read, length: u64) -> Result<Vec<u8>, Problem> {
+    let mut head = Vec::new();
+    source
+        .take(length)
+        .read_to_end(&mut head)
+        .map_err(Problem::anywhere)?;
+    Ok(head)
+}
+
+fn read_text(
+    source: &mut dyn Read,
+    sink: Sink<'_>,
+    progress: &dyn Fn(usize),
+) -> Result<(), Problem> {
+    // PowerShell's `>` writes UTF-16, normally but not always with a byte order mark.
+    let first = head(source, 2)?;
+    let unmarked = match first[..] {
+        [1..=255, 0] => Some(UTF_16LE),
+        [0, 1..=255] => Some(UTF_16BE),
+        _ => None,
+    };
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder
+        .encoding(unmarked)
+        .utf8_passthru(true)
+        .strip_bom(true);
+    let mut text = decoder.build(Cursor::new(first).chain(source));
+
+    let mut bytes = head(&mut text, HEAD)?;
+    let mut tokens = bytes.iter().filter(|byte| !byte.is_ascii_whitespace());
+    let opening = (tokens.next(), tokens.next());
+    let whole = (bytes.len() as u64) < HEAD;
+    let looks_like_json = matches!(opening, (Some(b'{'), Some(b'"')) | (Some(b'['), Some(b'{')));
+    if looks_like_json && (!whole || json::is_json(&bytes)) {
+        return json::read(&mut Cursor::new(bytes).chain(text), sink);
+    }
+    if bytes.contains(&0) {
+        return Err(Problem::anywhere(
+            "this is not a text file; expected YAML or JSON",
+        ));
+    }
+    text.read_to_end(&mut bytes).map_err(Problem::anywhere)?;
+    // Like kubectl, let a stray Latin-1 byte in a comment pass.
+    yaml::read(&String::from_utf8_lossy(&bytes), sink, progress)
+}

@@ -1,0 +1,85 @@
+//! `taintgate simulate`.
+
+use anyhow::{Context, Result};
+use clap::{ArgAction, ValueEnum};
+use taintgate_cluster::{Pods, Scope};
+use taintgate_core::{
+    object::Kind,
+    simulate::{edit_taints, simulate},
+    time::Timestamp,
+};
+
+use super::Exit;
+use crate::{
+    cli::ClusterArgs,
+    output, render,
+    source::{Source, SourceArgs, require_nodes, warn_of_gaps},
+};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Add the cluster's objects to the files'. With -n, only that namespace's workloads are placed
+    #[arg(long, required_unless_present = "files")]
+    live: bool,
+    /// First change a node's or a pool/NAME's taints: key=value:Effect adds; key:Effect- and key- remove
+    #[arg(long, num_args = 2, value_names = ["NODE", "SPEC"], action = ArgAction::Append)]
+    taint: Vec<String>,
+    /// The format. html is one page that needs nothing else
+    #[arg(short, long, default_value = "text", value_name = "FORMAT")]
+    output: Format,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Html,
+}
+
+pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
+    let edit = |[node, spec]: &[String; 2]| {
+        let node = node.strip_prefix("node/").unwrap_or(node);
+        Ok((
+            node.into(),
+            spec.parse().with_context(|| format!("--taint {node}"))?,
+        ))
+    };
+    let edits: Vec<_> = args
+        .taint
+        .as_chunks()
+        .0
+        .iter()
+        .map(edit)
+        .collect::<Result<_>>()?;
+    let source = Source::open(&args.source, cluster, args.live).await?;
+    let only = args
+        .source
+        .namespace
+        .as_deref()
+        .filter(|_| args.live && !args.source.all_namespaces);
+    let scope = Scope {
+        pods: Pods::All(source.namespace.as_str().into()),
+        workloads: (Kind::WORKLOADS.into(), only.map(Into::into)),
+        admission: true,
+        lease: false,
+    };
+    let mut snapshot = source.read(&scope).await?;
+    require_nodes(&snapshot)?;
+    edit_taints(&mut snapshot, &edits)?;
+    warn_of_gaps(&snapshot);
+    if snapshot.hosts.is_empty() {
+        output::warn(
+            "the input has no node and no node pool, so nothing can run; add some with -f, or pass --live",
+        );
+    }
+
+    let simulation = simulate(&snapshot, only, Timestamp::now());
+    match args.output {
+        Format::Text => output::print(&render::simulation(&simulation))?,
+        Format::Json => output::json(&render::SimulationJson::of(&simulation), true)?,
+        Format::Html => output::print(&render::page(&simulation))?,
+    };
+    Ok(Exit::with_findings(simulation.has_findings()))
+}

@@ -1,0 +1,182 @@
+use std::collections::BTreeMap;
+
+use taintgate_core::{
+    eviction::when,
+    explain::{Group, NodeReport, TaintReport, WorkloadReport},
+    text::{counted, joined, some_of},
+    time::Timestamp,
+};
+
+use super::{Text, status::holds};
+
+/// More groups than this under one heading are summed up; `-o json` has them all.
+const GROUPS: usize = 8;
+
+type Belongs = fn(&Group) -> bool;
+
+pub(crate) fn workload(report: &WorkloadReport) -> String {
+    let mut text = Text::default();
+    text.line(0, &report.verdict);
+    let sections: [(&str, Belongs); 5] = [
+        ("It may run on:", |g| {
+            g.reasons.is_empty() && g.avoids.is_empty()
+        }),
+        ("Only when nothing else fits:", |g| {
+            g.reasons.is_empty() && !g.avoids.is_empty()
+        }),
+        ("The real obstacle:", |g| g.obstacle),
+        ("Nodes that it asks for, but that refuse it:", |g| {
+            !g.reasons.is_empty() && g.wanted && !g.obstacle
+        }),
+        ("Nodes that it never asked for:", |g| {
+            !g.wanted && !g.obstacle
+        }),
+    ];
+    for (heading, belongs) in sections {
+        let groups: Vec<&Group> = report
+            .groups
+            .iter()
+            .filter(|group| belongs(group))
+            .collect();
+        if !groups.is_empty() {
+            text.heading(heading);
+        }
+        for group in groups.iter().take(GROUPS) {
+            text.line(1, some_of(&group.nodes));
+            group
+                .avoids
+                .iter()
+                .for_each(|taint| text.line(2, format!("it does not tolerate {taint}")));
+            for reason in &group.reasons {
+                text.line(2, format!("{}: {}", reason.filter, reason.message));
+                reason.notes.iter().for_each(|note| text.line(3, note));
+            }
+        }
+        let rest = groups
+            .iter()
+            .skip(GROUPS)
+            .map(|group| group.nodes.len())
+            .sum();
+        if rest > 0 {
+            text.line(
+                1,
+                format!(
+                    "and {} for other reasons; see -o json",
+                    counted(rest, "node")
+                ),
+            );
+        }
+    }
+    report.notes.iter().for_each(|note| text.heading(note));
+    if let Some(fix) = &report.fix {
+        text.heading("Fix:");
+        fix.steps.iter().for_each(|step| text.line(1, step));
+        fix.yaml
+            .iter()
+            .flat_map(|yaml| yaml.lines())
+            .for_each(|line| text.line(2, line));
+    }
+    if !report.unchecked_reasons.is_empty() {
+        text.heading("Not checked:");
+        report
+            .unchecked_reasons
+            .iter()
+            .for_each(|reason| text.line(1, reason));
+    }
+    text.0
+}
+
+pub(crate) fn nodes(report: &NodeReport, now: Timestamp) -> String {
+    let (mut text, single) = (Text::default(), report.nodes.len() == 1);
+    text.line(0, &report.verdict);
+    if !report.cordoned.is_empty() && !single {
+        text.heading(format!("Cordoned: {}", some_of(&report.cordoned)));
+    }
+    for taint in &report.taints {
+        let place = if single {
+            String::new()
+        } else {
+            format!(", on {}", some_of(&taint.nodes))
+        };
+        text.heading(format!("{}{place}", taint.taint));
+        taint
+            .owner
+            .iter()
+            .for_each(|owner| text.line(1, format!("{owner}.")));
+        let names_it = |own: &taintgate_core::taint::Taint| {
+            own.same_slot(&taint.taint) && own.value == taint.taint.value
+        };
+        let held: Vec<_> = report
+            .held
+            .iter()
+            .filter(|hold| hold.taints.iter().any(names_it))
+            .collect();
+        if held.is_empty() && taint.owner.is_none() {
+            text.line(1, "No gate lifts it, so it stays until someone removes it.");
+        }
+        if !single {
+            holds(&mut text, 1, &held, now);
+        }
+        for hold in held.iter().filter(|_| single) {
+            let since = hold
+                .since
+                .map(|since| format!(" since {since:.0}"))
+                .unwrap_or_default();
+            let late = if hold.timed_out {
+                ", past its timeout"
+            } else {
+                ""
+            };
+            match &hold.gate {
+                Some(gate) => text.line(1, format!("Gate {gate} holds it{since}{late}:")),
+                None => text.line(1, "It looks like a startup taint, but:"),
+            }
+            let causes = if hold.unmet.is_empty() {
+                std::slice::from_ref(&hold.cause)
+            } else {
+                &hold.unmet
+            };
+            causes.iter().for_each(|cause| text.line(2, cause));
+            hold.deadlock
+                .iter()
+                .for_each(|link| text.line(2, format!("deadlock: {link}")));
+            if !hold.behind_gate.is_empty() {
+                text.line(
+                    2,
+                    format!(
+                        "not awaited, since they do not tolerate it: {}",
+                        joined(&hold.behind_gate, ", ")
+                    ),
+                );
+            }
+        }
+        tenants(&mut text, taint);
+    }
+    text.0
+}
+
+fn tenants(text: &mut Text, taint: &TaintReport) {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for pod in &taint.pods {
+        groups
+            .entry((&pod.namespace, pod.entry, pod.evicted_after_seconds))
+            .or_default()
+            .push(&pod.name);
+    }
+    if !groups.is_empty() {
+        text.line(1, "The pods behind it, and what let them in:");
+    }
+    for ((namespace, entry, evicted), pods) in groups {
+        let fate = evicted
+            .map(|seconds| format!(", evicted {}", when(seconds)))
+            .unwrap_or_default();
+        text.line(
+            2,
+            format!(
+                "{namespace}: {} by {entry}{fate}: {}",
+                counted(pods.len(), "pod"),
+                some_of(&pods)
+            ),
+        );
+    }
+}

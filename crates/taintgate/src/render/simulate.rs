@@ -1,0 +1,170 @@
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    rc::Rc,
+};
+
+use taintgate_core::{
+    Str,
+    eviction::when,
+    schedule::Fit,
+    simulate::{Ending, Evicted, Simulation, is_unschedulable},
+    text::{counted, joined, some_of},
+};
+
+use super::Text;
+
+/// More evictions than this are counted; `-o json` has them all.
+pub(super) const EVICTIONS: usize = 200;
+
+pub(crate) fn simulation(simulation: &Simulation) -> String {
+    let mut text = Text::default();
+    text.line(0, summary(simulation));
+
+    let gates = gate_groups(simulation);
+    if !gates.is_empty() || !simulation.unlifted.is_empty() {
+        text.heading("Gates:");
+    }
+    for (headline, reasons) in gates {
+        text.line(1, headline);
+        reasons.iter().for_each(|reason| text.line(2, reason));
+    }
+    for (why, hosts) in &simulation.unlifted {
+        text.line(1, format!("{why}, so it stays on {}", some_of(hosts)));
+    }
+
+    let mut described = HashMap::new();
+    let rows = simulation.workloads.iter().map(|(workload, fit)| {
+        let [count, place] = described
+            .entry(Rc::as_ptr(fit))
+            .or_insert_with(|| describe(simulation, fit))
+            .clone();
+        let idle = if workload.idle {
+            " (wants no pods now)"
+        } else {
+            ""
+        };
+        [workload.title() + idle, count, place]
+    });
+    if !simulation.workloads.is_empty() {
+        text.table(["WORKLOAD", "NODES", "WHERE"], rows);
+    }
+    if let Some((workload, _)) = simulation
+        .workloads
+        .iter()
+        .find(|(w, fit)| is_unschedulable(w, fit))
+    {
+        let kind = workload.kind.name().to_lowercase();
+        text.heading(format!(
+            "For the reasons and a fix: taintgate explain -n {} {kind}/{}, with the same input.",
+            workload.namespace, workload.name
+        ));
+    }
+
+    if !simulation.evictions.is_empty() {
+        text.table(
+            ["EVICTED POD", "NODE", "WHEN", "BY"],
+            simulation
+                .evictions
+                .iter()
+                .take(EVICTIONS)
+                .map(eviction_row),
+        );
+    }
+    if let Some(rest @ 1..) = simulation.evictions.len().checked_sub(EVICTIONS) {
+        text.line(0, format!("and {rest} more; see -o json"));
+    }
+    let unchecked = unchecked(simulation);
+    if !unchecked.is_empty() {
+        text.heading("Not checked:");
+        unchecked.iter().for_each(|line| text.line(1, line));
+    }
+    text.0
+}
+
+pub(super) fn summary(simulation: &Simulation) -> String {
+    let stuck = simulation
+        .workloads
+        .iter()
+        .filter(|(workload, fit)| is_unschedulable(workload, fit))
+        .count();
+    let deadlocked: BTreeSet<_> = simulation
+        .gates
+        .iter()
+        .filter(|g| g.outcome == Ending::Deadlock)
+        .map(|g| &g.node)
+        .collect();
+    format!(
+        "{} on {}: {stuck} with nowhere to run, {} evicted, {} deadlocked.",
+        counted(simulation.workloads.len(), "workload"),
+        counted(simulation.hosts.len(), "node"),
+        counted(simulation.evictions.len(), "pod"),
+        counted(deadlocked.len(), "node"),
+    )
+}
+
+/// Each way that a gate ends, the worst first: a headline, and the reasons.
+pub(super) fn gate_groups(simulation: &Simulation) -> Vec<(String, &[String])> {
+    let mut groups: BTreeMap<_, Vec<&Str>> = BTreeMap::new();
+    for gate in &simulation.gates {
+        groups
+            .entry((gate.outcome, &gate.gate, gate.reasons.as_slice()))
+            .or_default()
+            .push(&gate.node);
+    }
+    let described = groups.into_iter().map(|((outcome, gate, reasons), hosts)| {
+        let verb = match outcome {
+            Ending::Deadlock => "is in a deadlock on",
+            Ending::Held => "stays shut on",
+            Ending::Opens => "opens",
+        };
+        (format!("{gate} {verb} {}", some_of(&hosts)), reasons)
+    });
+    described.collect()
+}
+
+pub(super) fn eviction_row(pod: &Evicted) -> [String; 4] {
+    let mirror = if pod.is_static {
+        " (only the mirror: a static pod keeps running)"
+    } else {
+        ""
+    };
+    [
+        format!("{}/{}", pod.namespace, pod.name),
+        pod.node.to_string(),
+        when(pod.after_seconds),
+        format!("{}{mirror}", pod.taint),
+    ]
+}
+
+/// What was not checked, and for which workloads.
+pub(super) fn unchecked(simulation: &Simulation) -> Vec<String> {
+    let mut by_reason: BTreeMap<String, Vec<&Str>> = BTreeMap::new();
+    for (workload, fit) in &simulation.workloads {
+        fit.unchecked_reasons()
+            .into_iter()
+            .for_each(|reason| by_reason.entry(reason).or_default().push(&workload.name));
+    }
+    by_reason
+        .into_iter()
+        .map(|(reason, names)| format!("{reason}, for {}", some_of(&names)))
+        .collect()
+}
+
+/// How many hosts take the pod; and which, or why none does.
+fn describe(simulation: &Simulation, fit: &Fit) -> [String; 2] {
+    let name = |host: usize| &simulation.hosts[host].node.name;
+    let (gladly, reluctantly): (Vec<_>, Vec<_>) = fit
+        .feasible()
+        .partition(|host| fit.on(*host).avoids.is_empty());
+    let list = |hosts: &[usize]| some_of(&hosts.iter().map(|host| name(*host)).collect::<Vec<_>>());
+    let place = match (gladly.is_empty(), reluctantly.is_empty()) {
+        (false, true) => list(&gladly),
+        (false, false) => format!("{}; last choice {}", list(&gladly), list(&reluctantly)),
+        (true, false) => format!("{}, for want of anything better", list(&reluctantly)),
+        (true, true) => match Fit::obstacle(&fit.groups()) {
+            Some((outcome, _)) => format!("nowhere: {}", joined(outcome.chief_refusals(), "; ")),
+            None => "nowhere".into(),
+        },
+    };
+    [(gladly.len() + reluctantly.len()).to_string(), place]
+}

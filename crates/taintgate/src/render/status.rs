@@ -1,0 +1,86 @@
+use std::{collections::BTreeMap, time::Duration};
+
+use taintgate_core::{
+    explain::{Hold, StatusReport},
+    text::{counted, some_of},
+    time::{Timestamp, elapsed, format_duration},
+};
+
+use super::Text;
+
+pub(crate) fn status(report: &StatusReport, now: Timestamp) -> String {
+    let mut text = Text::default();
+    text.line(0, format!("Controller: {}.", report.controller));
+    if report.gates.is_empty() {
+        text.heading("There are no gates.");
+    } else {
+        let rows = report.gates.iter().map(|gate| {
+            let key = gate.key.as_deref().unwrap_or("?");
+            [
+                gate.name.to_string(),
+                key.into(),
+                gate.open.to_string(),
+                gate.held.to_string(),
+                gate.notes.join("; "),
+            ]
+        });
+        text.table(["GATE", "TAINT", "OPEN", "HELD", ""], rows);
+    }
+    text.heading(if report.held.is_empty() {
+        "No node is held."
+    } else {
+        "Held:"
+    });
+    holds(&mut text, 1, &report.held.iter().collect::<Vec<_>>(), now);
+    text.0
+}
+
+/// Holds by gate and cause, the commonest first, each with a few of its nodes.
+pub(super) fn holds(text: &mut Text, indent: usize, holds: &[&Hold], now: Timestamp) {
+    const NAMED: usize = 3;
+    let mut groups: BTreeMap<_, Vec<&Hold>> = BTreeMap::new();
+    for hold in holds {
+        groups
+            .entry((&hold.gate, &hold.shared_cause, &hold.deadlock))
+            .or_default()
+            .push(hold);
+    }
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_key(|((.., deadlock), holds)| {
+        (deadlock.is_empty(), std::cmp::Reverse(holds.len()))
+    });
+    for ((gate, cause, deadlock), holds) in groups {
+        let nodes = counted(holds.len(), "node");
+        match gate {
+            Some(gate) if deadlock.is_empty() => {
+                text.line(indent, format!("{nodes} by gate {gate}: {cause}"))
+            }
+            Some(gate) => text.line(indent, format!("{nodes} by gate {gate}, in a deadlock:")),
+            None => text.line(indent, format!("{nodes}: {cause}")),
+        }
+        deadlock.iter().for_each(|link| text.line(indent + 1, link));
+        for hold in holds.iter().take(NAMED) {
+            let age = hold
+                .since
+                .map(|since| Duration::from_secs(elapsed(since, now).as_secs()));
+            let age = age
+                .map(|age| format!(", for {}", format_duration(age)))
+                .unwrap_or_default();
+            let late = if hold.timed_out {
+                ", past the timeout"
+            } else {
+                ""
+            };
+            let own = if hold.cause == *cause {
+                String::new()
+            } else {
+                format!(": {}", hold.cause)
+            };
+            text.line(indent + 1, format!("{}{age}{late}{own}", hold.node));
+        }
+        if holds.len() > NAMED {
+            let rest: Vec<_> = holds[NAMED..].iter().map(|hold| &hold.node).collect();
+            text.line(indent + 1, some_of(&rest));
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! From the command line to a snapshot: files, the cluster, or both.
+
+use std::{cell::Cell, path::PathBuf, time::Duration};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use taintgate_cluster::{Api, ApiError, Scope};
+use taintgate_core::{
+    explain::lacks_istio_gate,
+    object::{Kind, Object},
+    snapshot::{Admission, Builder, Snapshot},
+};
+use taintgate_manifest::Inputs;
+
+use crate::{
+    cli::{ClusterArgs, IstioArgs, namespace},
+    output,
+};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct SourceArgs {
+    /// A file, a folder, or - for standard input. May be given more than once
+    #[arg(short, long = "filename", value_name = "PATH")]
+    pub(crate) files: Vec<PathBuf>,
+    /// The namespace to look in, and that of objects in files that name none
+    #[arg(short, long, value_parser = namespace)]
+    pub(crate) namespace: Option<String>,
+    /// Look in every namespace
+    #[arg(short = 'A', long)]
+    pub(crate) all_namespaces: bool,
+    #[command(flatten)]
+    istio: IstioArgs,
+    /// The API server runs the admission plugin ExtendedResourceToleration
+    #[arg(long, help_heading = FEATURES)]
+    extended_resource_tolerations: bool,
+    /// The API server runs the admission plugin PodTolerationRestriction
+    #[arg(long, help_heading = FEATURES)]
+    namespace_tolerations: bool,
+    /// The feature gate TaintTolerationComparisonOperators is on, so Gt and Lt can match
+    #[arg(long, help_heading = FEATURES)]
+    comparison_operators: bool,
+}
+
+const FEATURES: &str = "Features of the cluster that are off by default";
+
+/// Where objects come from.
+pub(crate) struct Source<'a> {
+    args: &'a SourceArgs,
+    pub(crate) api: Option<Api>,
+    /// `-n`, else the context's namespace, else `default`.
+    pub(crate) namespace: String,
+}
+
+impl<'a> Source<'a> {
+    /// Connects if `live`.
+    pub(crate) async fn open(
+        args: &'a SourceArgs,
+        cluster: &ClusterArgs,
+        live: bool,
+    ) -> Result<Self> {
+        let api = if live {
+            Some(cluster.connection(true).open().await?)
+        } else {
+            None
+        };
+        let fallback = api.as_ref().map_or("default", Api::default_namespace);
+        let namespace = args.namespace.as_deref().unwrap_or(fallback).into();
+        Ok(Self {
+            args,
+            api,
+            namespace,
+        })
+    }
+
+    pub(crate) fn builder(&self) -> Builder {
+        let mut builder = Builder::new(&self.namespace);
+        self.args
+            .istio
+            .gate()
+            .into_iter()
+            .for_each(|gate| builder.add_gate(gate));
+        builder
+    }
+
+    pub(crate) fn finish(&self, builder: Builder) -> Snapshot {
+        builder.finish(Admission {
+            extended_resources: self.args.extended_resource_tolerations,
+            namespace_tolerations: self.args.namespace_tolerations,
+            comparison_operators: self.args.comparison_operators,
+        })
+    }
+
+    /// Reads it all. An object in a file replaces the cluster's of the same name.
+    pub(crate) async fn read(&self, scope: &Scope) -> Result<Snapshot> {
+        let mut builder = self.builder();
+        let Some(api) = &self.api else {
+            self.read_files(&mut |object| builder.add(object))?;
+            return Ok(self.finish(builder));
+        };
+        // Files are read first, so that a mistake in one shows at once.
+        let mut objects = Vec::new();
+        self.read_files(&mut |object| objects.push(object))?;
+
+        let bar = progress("{spinner} Listing {msg}: {human_pos} objects so far", 0);
+        let on_page = |kind: Kind, count: usize| {
+            bar.set_message(kind.resource());
+            bar.inc(count as u64);
+        };
+        api.read(scope, &mut builder, &on_page)
+            .await
+            .map_err(unreachable_cluster)?;
+        objects.into_iter().for_each(|object| builder.add(object));
+        Ok(self.finish(builder))
+    }
+
+    fn read_files(&self, sink: &mut dyn FnMut(Object)) -> Result<()> {
+        if self.args.files.is_empty() {
+            return Ok(());
+        }
+        let inputs = Inputs::find(&self.args.files)?;
+        let bar = progress(
+            "{spinner} Reading {wide_bar} {bytes}/{total_bytes}",
+            inputs.bytes(),
+        );
+        let found = Cell::new(false);
+        let mut note = |object| {
+            found.set(true);
+            sink(object);
+        };
+        inputs.read(&mut note, &|done| bar.set_position(done))?;
+        ensure!(
+            found.get(),
+            "the input has no node, pod, workload or TaintGate; check the paths given to -f"
+        );
+        Ok(())
+    }
+}
+
+pub(crate) fn unreachable_cluster(error: ApiError) -> anyhow::Error {
+    let advice = if error.code().is_none() {
+        "; check the context, or read files with -f"
+    } else {
+        ""
+    };
+    anyhow!("{}{advice}", error.with_advice("the right to list it"))
+}
+
+/// Draws only if stderr is a terminal.
+fn progress(template: &str, length: u64) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let bar = ProgressBar::new(length)
+        .with_style(style)
+        .with_finish(indicatif::ProgressFinish::AndClear);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(200));
+    }
+    bar
+}
+
+/// For the commands that have nothing to say without nodes.
+pub(crate) fn require_nodes(snapshot: &Snapshot) -> Result<()> {
+    match snapshot.unread.get(&Kind::Node) {
+        Some(reason) => bail!("{reason}; ask for list on nodes, or read a dump with -f"),
+        None => Ok(()),
+    }
+}
+
+/// Says on stderr what the answer may be missing.
+pub(crate) fn warn_of_gaps(snapshot: &Snapshot) {
+    for reason in snapshot.unread.values() {
+        output::warn(&format!(
+            "{reason}, so whatever depends on them is not checked"
+        ));
+    }
+    if lacks_istio_gate(snapshot) {
+        output::warn(
+            "no gate has the key cni.istio.io/not-ready; if the controller runs with --istio, pass --istio here too",
+        );
+    }
+}
