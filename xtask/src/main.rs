@@ -1,5 +1,6 @@
 //! Tasks for those who work on taintgate: `cargo xtask --help`.
 
+mod browser;
 mod demo;
 
 use std::{
@@ -21,11 +22,14 @@ enum Task {
         #[arg(long)]
         keep: bool,
     },
+    /// Test the HTML pages in Chromium, and leave pictures of them in target/browser
+    Browser,
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo { keep } => demo::run(&build("dev")?, keep),
+        Task::Browser => browser::run(&build("dev")?),
     }
 }
 

@@ -10,7 +10,10 @@ use std::{
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 
-use crate::{Api, Process, RUNTIME, Sandbox, binary, eventually, eventually_within};
+use crate::{
+    Api, Process, RUNTIME, Sandbox, binary, eventually, eventually_within,
+    extender::{self, Feasible},
+};
 
 /// Who a kubeconfig speaks as.
 #[derive(Clone, Copy, Debug)]
@@ -131,10 +134,35 @@ impl ControlPlane {
         self.start_component("kube-scheduler", &[]);
     }
 
+    /// Starts kube-scheduler with an extender that notes, for each pod, the nodes that passed every
+    /// filter, and then refuses them all. So no pod is bound, and none affects another.
+    pub fn start_filtering_scheduler(&mut self) -> Feasible {
+        let (url, feasible) = extender::start();
+        let config = json!({
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": self.kubeconfig(User::Admin)},
+            "percentageOfNodesToScore": 100,
+            "extenders": [{"urlPrefix": url, "filterVerb": "filter", "nodeCacheCapable": true}],
+        });
+        self.sandbox.write("scheduler.json", config.to_string());
+        self.start_component("kube-scheduler", &["--config=scheduler.json"]);
+        feasible
+    }
+
+    /// The log of the component that was started last.
+    pub fn last_log(&self) -> String {
+        self.others.last().map(Process::log).unwrap_or_default()
+    }
+
     /// Starts kube-controller-manager with only these controllers, such as `daemonset-controller`.
     pub fn start_controllers(&mut self, names: &[&str]) {
         let controllers = format!("--controllers={}", names.join(","));
-        self.start_component("kube-controller-manager", &[&controllers]);
+        // At this level the eviction controller logs each deadline that it sets.
+        self.start_component(
+            "kube-controller-manager",
+            &[&controllers, "--vmodule=timed_workers=4"],
+        );
     }
 
     fn start_component(&mut self, name: &str, flags: &[&str]) {
@@ -214,8 +242,8 @@ impl ControlPlane {
     }
 }
 
-/// Below the range that the kernel hands out, so that no outgoing connection takes it meanwhile.
-fn free_port() -> u16 {
+/// A port on loopback, below the range that the kernel hands out, so that no outgoing connection takes it meanwhile.
+pub fn free_port() -> u16 {
     let mut ports = std::iter::repeat_with(|| fastrand::u16(15_000..32_000)).take(1000);
     ports
         .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())

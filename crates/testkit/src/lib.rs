@@ -7,6 +7,7 @@ mod api;
 mod assets;
 mod control_plane;
 mod controller;
+mod extender;
 pub mod kubelet;
 mod proxy;
 mod sandbox;
@@ -16,8 +17,9 @@ use std::sync::LazyLock;
 
 pub use api::{Api, Refusal, http};
 pub use assets::binary;
-pub use control_plane::{ControlPlane, User};
+pub use control_plane::{ControlPlane, User, free_port};
 pub use controller::Controller;
+pub use extender::Feasible;
 pub use proxy::{Call, Fault, Proxy};
 pub use sandbox::{Process, Sandbox};
 use tokio::runtime::{Builder, Handle};

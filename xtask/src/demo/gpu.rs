@@ -57,9 +57,9 @@ pub(super) fn play(stage: &Stage<'_>) {
         "comes back from a reboot, with a new boot ID and no GPUs yet",
     );
     stage.await_taints("gpu-1", &[RETAINT], &format!("adds {RETAINT}"));
+    show_gate("retainted");
     stage.create_pod("trainer", &json!({"nodeSelector": {"pool": "gpu"}}));
     stage.await_pending("trainer");
-    show_gate("retainted");
 
     report("boot-2", "4");
     stage.step("(kubelet)", "advertises 4 GPUs again");

@@ -2,6 +2,7 @@
 
 mod gpu;
 mod istio;
+mod taints;
 
 use std::{
     io::{self, Write},
@@ -44,6 +45,7 @@ pub(crate) fn run(taintgate: &Path, keep: bool) -> Result<()> {
     };
     istio::play(&stage);
     gpu::play(&stage);
+    taints::play(&stage);
 
     if keep {
         say("\nThe cluster is still running. In another terminal:\n");
@@ -54,6 +56,7 @@ pub(crate) fn run(taintgate: &Path, keep: bool) -> Result<()> {
         say(&format!("  alias kubectl={}", kubectl.display()));
         say(&format!("  alias taintgate={}", stage.taintgate.display()));
         say("  kubectl get nodes,taintgates");
+        say("  taintgate status");
         say(&format!(
             "  curl 'http://{}/debug/krtz?pretty'",
             controller.http

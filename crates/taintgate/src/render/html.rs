@@ -125,7 +125,10 @@ fn column(simulation: &Simulation, members: &[usize]) -> Markup {
         th scope="col" data-nodes=(names.join(" ")) {
             strong { (printable(&first.name)) @if members.len() > 1 { " +" (members.len() - 1) } }
             @if first.unschedulable { span .taint { "cordoned" } }
-            @for taint in &first.taints { span .taint { (printable(&taint.to_string())) } }
+            @for taint in &first.taints { span .taint {
+                    (printable(&taint.key)) @if !taint.value.is_empty() { wbr; "=" (printable(&taint.value)) }
+                    wbr; ":" (taint.effect)
+                } }
             @for (key, value) in shared { span { (printable(key)) "=" (printable(value)) } }
         }
     }

@@ -6,6 +6,7 @@ mod bed;
 mod crd;
 mod daemon_sets;
 mod gates;
+mod inspect;
 mod istio;
 mod leader;
 mod outages;

@@ -3,7 +3,9 @@
 //! serde_json is quick only on a slice, and a dump may be larger than the memory that we may use.
 //! So this steps over the outer List by hand, and gives serde_json each item as a slice.
 
-use std::{cell::Cell, fmt, io::Read};
+mod parallel;
+
+use std::{borrow::Cow, cell::Cell, fmt, io::Read};
 
 use serde::{
     Deserializer,
@@ -20,8 +22,8 @@ use crate::{
     header::{Header, Sink, deliver},
 };
 
-/// Small enough to stay in the processor's cache between being read and being parsed.
-const WINDOW: usize = 256 << 10;
+/// The window starts small, since most files are, and doubles up to the second size.
+const WINDOW: [usize; 2] = [64 << 10, 4 << 20];
 
 /// Whether the text is JSON from end to end. YAML in flow style starts the same way.
 pub(crate) fn is_json(text: &[u8]) -> bool {
@@ -32,14 +34,7 @@ pub(crate) fn is_json(text: &[u8]) -> bool {
 
 /// Decodes a stream of objects, Lists and arrays of them.
 pub(crate) fn read(source: &mut dyn Read, sink: Sink<'_>) -> Result<(), Problem> {
-    let mut window = Window {
-        source,
-        buffer: Vec::new(),
-        start: 0,
-        end: 0,
-        exhausted: false,
-        origin: Position { line: 1, column: 1 },
-    };
+    let mut window = Window::new(source);
     while window.peek()?.is_some() {
         window.value(&Header::default(), 0, sink)?;
     }
@@ -48,11 +43,13 @@ pub(crate) fn read(source: &mut dyn Read, sink: Sink<'_>) -> Result<(), Problem>
 
 struct Window<'a> {
     source: &'a mut dyn Read,
-    buffer: Vec<u8>,
+    buffer: Cow<'a, [u8]>,
     /// What is yet to be parsed is `buffer[start..end]`.
     start: usize,
     end: usize,
     exhausted: bool,
+    /// Whether it has been refilled since its items were last shared out among threads.
+    refilled: bool,
     /// Where `buffer[0]` is in the text.
     origin: Position,
 }
@@ -65,11 +62,35 @@ struct Preview {
     has_metadata: bool,
 }
 
-impl Window<'_> {
+impl<'a> Window<'a> {
+    fn new(source: &'a mut dyn Read) -> Self {
+        let origin = Position { line: 1, column: 1 };
+        Self {
+            source,
+            buffer: Cow::default(),
+            start: 0,
+            end: 0,
+            exhausted: false,
+            refilled: false,
+            origin,
+        }
+    }
+
     fn value(&mut self, list: &Header, depth: usize, sink: Sink<'_>) -> Result<(), Problem> {
         match self.peek()? {
             _ if depth >= MAX_DEPTH => Err(Problem::too_deep(self.position(0))),
-            Some(b'[') => self.sequence(b']', |window| window.value(list, depth + 1, sink)),
+            Some(b'[') => self.sequence(b']', |window| {
+                window.peek()?;
+                if std::mem::take(&mut window.refilled) {
+                    window.start += parallel::items(
+                        &window.buffer[window.start..window.end],
+                        list,
+                        depth + 1,
+                        sink,
+                    );
+                }
+                window.value(list, depth + 1, sink)
+            }),
             Some(b'{') => self.object(list, depth, sink),
             _ if depth > 0 => self.skip(depth),
             _ => Err(Problem::at(
@@ -210,14 +231,15 @@ impl Window<'_> {
 
     fn refill(&mut self) -> Result<(), Problem> {
         self.origin = self.position(0);
-        self.buffer.copy_within(self.start..self.end, 0);
-        (self.start, self.end) = (0, self.end - self.start);
-        self.buffer
-            .resize(self.buffer.len().max(WINDOW).max(self.end * 2), 0);
-        while self.end < self.buffer.len() && !self.exhausted {
+        let buffer = self.buffer.to_mut();
+        buffer.copy_within(self.start..self.end, 0);
+        (self.start, self.end, self.refilled) = (0, self.end - self.start, true);
+        let usual = (buffer.len() * 2).clamp(WINDOW[0], WINDOW[1]);
+        buffer.resize(usual.max(self.end * 2), 0);
+        while self.end < buffer.len() && !self.exhausted {
             let read = self
                 .source
-                .read(&mut self.buffer[self.end..])
+                .read(&mut buffer[self.end..])
                 .map_err(Problem::anywhere)?;
             (self.end, self.exhausted) = (self.end + read, read == 0);
         }
