@@ -59,7 +59,9 @@ impl fmt::Display for Expression {
             "DoesNotExist" => write!(f, "!{key}"),
             "Gt" => write!(f, "{key}>{values}"),
             "Lt" => write!(f, "{key}<{values}"),
-            other => write!(f, "{key} {} ({values})", other.to_lowercase()),
+            "In" => write!(f, "{key} in ({values})"),
+            "NotIn" => write!(f, "{key} notin ({values})"),
+            other => write!(f, "{key} with the unknown operator {other:?}"),
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use taintgate_core::{
     Str,
-    object::{Kind, Object},
+    object::{Kind, Object, group},
 };
 
 use crate::{Position, Problem};
@@ -42,7 +42,21 @@ impl Header {
         at: Position,
     ) -> Result<Option<Kind>, Problem> {
         match (&self.api_version, &self.kind) {
-            (Some(version), Some(kind)) => Ok(Kind::of(version, kind)),
+            (Some(version), Some(kind)) => match (Kind::of(version, kind), Kind::from_word(kind)) {
+                // A custom resource's group has a dot, so this can only be a built-in kind gone wrong.
+                (None, Some(meant))
+                    if !group(version).contains('.') && meant.name().eq_ignore_ascii_case(kind) =>
+                {
+                    let (name, right) = (meant.name(), meant.api_version());
+                    Err(Problem::at(
+                        at,
+                        format_args!(
+                            "no cluster serves {kind} in {version}; write apiVersion: {right} and kind: {name}"
+                        ),
+                    ))
+                }
+                (found, _) => Ok(found),
+            },
             (None, Some(kind)) if Kind::from_word(kind).is_some() => Err(Problem::at(
                 at,
                 format_args!("the {kind} has no apiVersion"),

@@ -177,8 +177,19 @@ fn read_text(
     let opening = (tokens.next(), tokens.next());
     let whole = (bytes.len() as u64) < HEAD;
     let looks_like_json = matches!(opening, (Some(b'{'), Some(b'"')) | (Some(b'['), Some(b'{')));
-    if looks_like_json && (!whole || json::is_json(&bytes)) {
+    if looks_like_json && !whole {
         return json::read(&mut Cursor::new(bytes).chain(text), sink);
+    }
+    if looks_like_json && json::is_json(&bytes) {
+        // The tree is slower, but takes what a stream cannot: a repeated key, a kind after its items.
+        let mut objects = Vec::new();
+        if let Err(problem) = json::read(&mut &bytes[..], &mut |object| objects.push(object)) {
+            let text = String::from_utf8_lossy(&bytes);
+            return yaml::documents(&text)
+                .map_or(Err(problem), |_| yaml::read(&text, sink, progress));
+        }
+        objects.into_iter().for_each(sink);
+        return Ok(());
     }
     if bytes.contains(&0) {
         return Err(Problem::anywhere(

@@ -64,6 +64,8 @@ fn every_way_of_saving_gives_the_same_objects() {
         format!("{node}\n---\n{pod}"),
         format!("# a comment makes it YAML\n{list:#}"),
         json!([node, pod]).to_string(),
+        list.to_string()
+            .replacen("\"spec\":", "\"spec\":{},\"spec\":", 1),
         typed("Node", &node) + &typed("Pod", &pod),
         format!("{}\n---\n{}", typed("Node", &node), typed("Pod", &pod)),
         format!(
@@ -167,6 +169,14 @@ fn a_bad_file_names_its_line_and_the_cause() {
             "f:1:1: the taint a:NO_SCHEDULE must have the effect",
         ),
         ("Error: chart not found\nsee --help".into(), "invalid YAML"),
+        (
+            pod("").replace("kind: Pod", "kind: pod"),
+            "f:1:1: no cluster serves pod in v1",
+        ),
+        (
+            "apiVersion: extensions/v1beta1\nkind: Deployment".into(),
+            "write apiVersion: apps/v1",
+        ),
         (
             "just some words".into(),
             "f:1:1: this is no Kubernetes object",

@@ -454,3 +454,77 @@ fn users_text_stays_text_in_a_terminal() {
         );
     }
 }
+
+#[test]
+fn a_template_gets_its_controllers_labels() {
+    let term = |selector: Value, keys: &[&str]| {
+        let term = json!({"labelSelector": {"matchLabels": selector}, "matchLabelKeys": keys, "topologyKey": "kubernetes.io/hostname"});
+        json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]})
+    };
+    let old = kubelet::pod(
+        "old",
+        &json!({"app": "w", "pod-template-hash": "1"}),
+        &json!({"nodeName": "n1"}),
+    );
+    let mut rollout = kubelet::daemon_set(
+        "w",
+        &json!({"affinity": {"podAntiAffinity": term(json!({"app": "w"}), &["pod-template-hash"])}}),
+    );
+    rollout["kind"] = "Deployment".into();
+    let mut job = kubelet::daemon_set(
+        "j",
+        &json!({"affinity": {"podAffinity": term(json!({"job-name": "j"}), &[])}}),
+    );
+    (job["apiVersion"], job["kind"]) = ("batch/v1".into(), "Job".into());
+    let placed = report("simulate", &[node("n1", &[]), old, rollout, job])["workloads"].take();
+    assert_eq!(
+        json!([placed[0]["feasible"], placed[1]["feasible"]]),
+        json!([["n1"], ["n1"]])
+    );
+    assert_eq!(
+        placed[1]["unchecked"],
+        json!(["InterPodAffinity", "PodTopologySpread"])
+    );
+}
+
+#[test]
+fn objects_with_one_generate_name_stay_apart() {
+    let mut generated = pod(json!({}));
+    generated["metadata"] = json!({"generateName": "m-"});
+    let placed = report("simulate", &[generated.clone(), generated])["workloads"].take();
+    assert_eq!(
+        json!([placed[0]["name"], placed[1]["name"]]),
+        json!(["m-", "m-2"])
+    );
+}
+
+#[test]
+fn what_needs_no_new_pod_is_no_finding_to_either_command() {
+    let mut kept = pod(json!({"nodeName": "n1"}));
+    kept["metadata"]["ownerReferences"] =
+        json!([{"kind": "DaemonSet", "name": "kept", "uid": "default/kept"}]);
+    let mut mirror = kubelet::pod("static", &json!({}), &json!({"nodeName": "n2"}));
+    mirror["metadata"]["annotations"] = json!({"kubernetes.io/config.mirror": "hash"});
+    let elsewhere = kubelet::daemon_set("elsewhere", &json!({"nodeSelector": {"os": "windows"}}));
+    let input = [
+        node("n1", &["k:NoSchedule"]),
+        node("n2", &["k:NoExecute"]),
+        agent("kept", &[]),
+        kept,
+        mirror,
+        elsewhere,
+    ];
+    for command in [
+        "simulate",
+        "explain ds/kept",
+        "explain ds/elsewhere",
+        "explain pod/static",
+    ] {
+        assert_eq!(run(command, Some(&input)).0, 0, "{command}");
+    }
+    assert!(
+        run("explain pod/static", Some(&input))
+            .1
+            .contains("evicts only its mirror at once")
+    );
+}

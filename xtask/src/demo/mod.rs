@@ -56,7 +56,7 @@ pub(crate) fn run(taintgate: &Path, keep: bool) -> Result<()> {
         say(&format!("  alias kubectl={}", kubectl.display()));
         say(&format!("  alias taintgate={}", stage.taintgate.display()));
         say("  kubectl get nodes,taintgates");
-        say("  taintgate status");
+        say("  taintgate status --istio");
         say(&format!(
             "  curl 'http://{}/debug/krtz?pretty'",
             controller.http

@@ -51,7 +51,8 @@ pub(super) fn remove(case: &Case<'_>, outcome: &Outcome, members: &[usize]) -> O
                     add_toleration(&mut yaml, taint, awaited);
                 } else if !outcome.refusals.contains(&Refusal::Cordoned) || !taint.key.ends_with("/unschedulable") {
                     let target = if node.starts_with("pool/") { node.to_string() } else { format!("node/{node}") };
-                    steps.push(format!("Do not tolerate {taint}: it marks a node that is not fit for pods. See `taintgate explain {target}`."));
+                    let unless = if case.subject.daemon_set.is_some() { ", unless this is the agent that it waits for" } else { "" };
+                    steps.push(format!("Do not tolerate {taint}{unless}: it marks a node that is not fit for pods. See `taintgate explain {target}`."));
                 }
             }
             Refusal::NotSelected(_) => steps.push("Label a node to match, or correct the pod's nodeSelector or affinity.".into()),

@@ -207,26 +207,33 @@ pub(crate) fn deadlock_chain(start: &Verdict, verdicts: &[Verdict]) -> Vec<Strin
             break;
         };
         visited.push(&verdict.gate);
-        next = match cause {
-            Cause::Untolerated(_, taints) => {
-                let holders = || {
-                    verdicts.iter().filter(|v| {
-                        v.deadlock.is_some() && v.taints.iter().any(|t| taints.contains(t))
-                    })
+        next = None;
+        let link = match cause {
+            Cause::Untolerated(id, taints) => {
+                let holder = |taint: &Taint| {
+                    let holders = verdicts
+                        .iter()
+                        .filter(|v| v.deadlock.is_some() && v.taints.contains(taint));
+                    holders.min_by_key(|other| other.gate != verdict.gate)
                 };
-                holders()
-                    .find(|v| v.gate == verdict.gate)
-                    .or_else(|| holders().next())
+                let links = taints.iter().map(|taint| {
+                    next = next.or(holder(taint));
+                    match holder(taint) {
+                        Some(other) if other.gate == verdict.gate => {
+                            format!("{taint}, which only this gate lifts")
+                        }
+                        Some(other) => format!("{taint}, which gate {} lifts", other.gate),
+                        None => format!("{taint}, which nothing lifts"),
+                    }
+                });
+                format!(
+                    "DaemonSet {id} does not tolerate {}",
+                    joined(links, ", or ")
+                )
             }
-            _ => None,
+            other => other.to_string(),
         };
-        let lifter = match (next, cause) {
-            (Some(next), _) if next.gate == verdict.gate => ", which only this gate lifts".into(),
-            (Some(next), _) => format!(", which gate {} lifts", next.gate),
-            (None, Cause::Untolerated(..)) => ", which nothing lifts".into(),
-            (None, _) => String::new(),
-        };
-        chain.push(format!("gate {} waits, but {cause}{lifter}", verdict.gate));
+        chain.push(format!("gate {} waits, but {link}", verdict.gate));
     }
     chain
 }
@@ -273,7 +280,7 @@ fn controller(snapshot: &Snapshot, now: Timestamp) -> (Option<Str>, String) {
         }
         (None, Some(_)) => "the Lease cannot be read".into(),
         (None, None) => {
-            "there is no Lease: no controller runs, or one runs without --leader-elect".into()
+            "there is no Lease to tell by; a controller takes one only with --leader-elect".into()
         }
     };
     (held.first().and_then(|lease| lease.holder().cloned()), text)

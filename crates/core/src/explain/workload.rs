@@ -12,9 +12,9 @@ use crate::{
     Str,
     decision::{Cause, Facts, Verdict},
     eviction::{eviction, when},
-    object::{Kind, Workload},
+    object::{Kind, Placed, Pod, Workload},
     schedule::{Fit, Outcome, Refusal, Scheduler, placement_of},
-    simulate::open_pools,
+    simulate::{is_unschedulable, open_pools},
     snapshot::{Host, Snapshot},
     taint::Taint,
     text::{counted, joined, some_of},
@@ -36,6 +36,9 @@ pub struct WorkloadReport {
     pub verdict: String,
     /// Whether it has, or would get, a node; `None` if the nodes could not be read.
     pub schedulable: Option<bool>,
+    /// Whether it wants pods and has nowhere for them.
+    #[serde(skip)]
+    pub is_finding: bool,
     /// The hosts that would take one such pod.
     pub feasible: Vec<Str>,
     /// Every failing filter, with its hosts.
@@ -96,6 +99,7 @@ pub(super) struct Case<'a> {
     pub(super) scheduler: &'a Scheduler<'a>,
     pub(super) fit: &'a Fit,
     snapshot: &'a Snapshot,
+    missing_labels: Vec<String>,
     facts: Facts,
     now: Timestamp,
 }
@@ -111,27 +115,26 @@ pub fn workload(snapshot: &Snapshot, subject: &Workload, now: Timestamp) -> Work
         scheduler,
         fit,
         snapshot,
+        missing_labels: missing_labels(placement_of(subject), hosts),
         facts: snapshot.facts(),
         now,
     };
 
+    let runs = case
+        .bound_pod()
+        .is_some_and(|pod| pod.admitted || pod.placed == Placed::Static);
     let feasible = case.names(fit.feasible());
     let groups = fit.groups();
     // A DaemonSet is missed on every node that it selects; anything else needs just one.
-    let in_trouble = feasible.is_empty() || subject.daemon_set.is_some();
+    let in_trouble = !runs && (feasible.is_empty() || subject.daemon_set.is_some());
     let meant = groups
         .iter()
         .find(|(outcome, members)| case.was_meant_for(outcome, members[0]));
     let obstacle = meant
         .or(Fit::obstacle(&groups))
         .filter(|(outcome, _)| in_trouble && (outcome.is_wanted() || feasible.is_empty()));
-    let bound = subject.kind == Kind::Pod && !subject.spec.placement.node_name.is_empty();
-    let runs = bound
-        && snapshot
-            .pod(&subject.namespace, &subject.name)
-            .is_some_and(|pod| pod.admitted);
     let (fix, undrawn) = match obstacle {
-        Some((outcome, members)) if !runs => (fix::remove(&case, outcome, members), None),
+        Some((outcome, members)) => (fix::remove(&case, outcome, members), None),
         _ => fix::draw(&case).map_or((None, None), |(note, fix)| (fix, Some(note))),
     };
     let rejected = fit.refusals().into_iter().map(|(refusal, hosts)| Rejected {
@@ -157,6 +160,7 @@ pub fn workload(snapshot: &Snapshot, subject: &Workload, now: Timestamp) -> Work
         verdict: case.verdict(&feasible, obstacle, runs),
         schedulable: (!snapshot.unread.contains_key(&Kind::Node))
             .then_some(runs || !feasible.is_empty()),
+        is_finding: !runs && is_unschedulable(subject, fit),
         rejected: rejected.collect(),
         unchecked: fit.unchecked_plugins(),
         unchecked_reasons: fit.unchecked_reasons(),
@@ -178,6 +182,13 @@ impl Case<'_> {
             .into_iter()
             .map(|host| self.hosts[host].node.name.clone())
             .collect()
+    }
+
+    fn bound_pod(&self) -> Option<&Pod> {
+        let pod = self
+            .snapshot
+            .pod(&self.subject.namespace, &self.subject.name);
+        pod.filter(|pod| self.subject.kind == Kind::Pod && pod.state.bound)
     }
 
     /// The verdicts of the gates that hold this taint on this host.
@@ -255,7 +266,7 @@ impl Case<'_> {
     fn reason(&self, refusal: &Refusal, outcome: &Outcome, members: &[usize]) -> Reason {
         let placement = placement_of(self.subject);
         let notes = match refusal {
-            Refusal::NotSelected(_) => missing_labels(placement, self.hosts),
+            Refusal::NotSelected(_) => self.missing_labels.clone(),
             // On a node that the pod never wanted, the rest is noise.
             _ if !outcome.is_wanted() => Vec::new(),
             Refusal::Taint(taint) => {
@@ -305,9 +316,13 @@ impl Case<'_> {
                     .push(host);
             }
         }
+        let is_static = self
+            .bound_pod()
+            .is_some_and(|pod| pod.placed == Placed::Static);
+        let victim = if is_static { "only its mirror" } else { "it" };
         let note = |((when, taint), hosts)| {
             format!(
-                "On {}, {taint} evicts it {when}.",
+                "On {}, {taint} evicts {victim} {when}.",
                 some_of(&self.names(hosts))
             )
         };
@@ -317,9 +332,8 @@ impl Case<'_> {
     /// The DaemonSet controller ignores room, so its pod can exist and still not run.
     fn pending_daemons(&self) -> Option<String> {
         let set = self.subject.daemon_set.as_ref()?;
-        let pending = |pod: &&crate::object::Pod| {
-            pod.state.daemon_set.as_ref() == Some(&set.uid) && !pod.state.bound
-        };
+        let pending =
+            |pod: &&Pod| pod.state.daemon_set.as_ref() == Some(&set.uid) && !pod.state.bound;
         let pods: Vec<_> = self.snapshot.pods.iter().filter(pending).collect();
         let first = &pods.first()?.state;
         let nodes: Vec<Str> = pods.iter().map(|pod| pod.state.node.clone()).collect();

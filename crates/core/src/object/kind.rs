@@ -144,7 +144,8 @@ pub enum Object {
     Pools(Vec<Pool>),
 }
 
-fn group(api_version: &str) -> &str {
+/// The API group of an `apiVersion`.
+pub fn group(api_version: &str) -> &str {
     api_version.rsplit_once('/').map_or("", |(group, _)| group)
 }
 

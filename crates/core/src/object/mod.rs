@@ -19,7 +19,7 @@ mod workload;
 pub use agent::Agent;
 pub use csi_node::CsiNode;
 pub use daemon_set::DaemonSet;
-pub use kind::{Kind, Object};
+pub use kind::{Kind, Object, group};
 pub use node::{Condition, Node};
 pub use pod::{Placed, Pod};
 pub use pod_spec::{HostPort, PodSpec, Spread};
@@ -27,6 +27,7 @@ pub use pool::Pool;
 pub use resources::Resources;
 use serde::{Deserialize, Deserializer};
 pub use setting::{Lease, Namespace, RuntimeClass};
+pub(crate) use workload::REVISION_LABELS;
 pub use workload::Workload;
 
 use crate::{Str, time::Timestamp};

@@ -74,7 +74,9 @@ struct Wire {
 #[serde(default, rename_all = "camelCase")]
 struct Metadata {
     name: Str,
+    #[serde(deserialize_with = "or_default")]
     uid: Str,
+    #[serde(deserialize_with = "or_default")]
     resource_version: Str,
     #[serde(deserialize_with = "timestamp")]
     creation_timestamp: Option<Timestamp>,
@@ -112,7 +114,7 @@ struct Status {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct NodeInfo {
-    #[serde(rename = "bootID")]
+    #[serde(rename = "bootID", deserialize_with = "or_default")]
     boot_id: Str,
 }
 

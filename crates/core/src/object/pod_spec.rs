@@ -36,6 +36,8 @@ pub struct PodSpec {
     pub gated: bool,
     /// Whether it has a volume that must be attached or bound.
     pub has_disks: bool,
+    /// Whether it keeps data in an `emptyDir`.
+    pub has_empty_dir: bool,
     /// Whether it has DRA claims.
     pub has_claims: bool,
     /// Why the API server would refuse to create it, if we can tell.
@@ -147,21 +149,39 @@ struct Port {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Volume {
-    #[serde(
-        rename = "persistentVolumeClaim",
-        alias = "ephemeral",
-        alias = "iscsi",
-        alias = "rbd"
-    )]
-    #[serde(
-        alias = "awsElasticBlockStore",
-        alias = "gcePersistentDisk",
-        alias = "azureDisk"
-    )]
-    #[serde(alias = "cinder", alias = "vsphereVolume", alias = "portworxVolume")]
-    disk: Option<IgnoredAny>,
+    empty_dir: Option<IgnoredAny>,
+    persistent_volume_claim: Option<IgnoredAny>,
+    ephemeral: Option<IgnoredAny>,
+    iscsi: Option<IgnoredAny>,
+    rbd: Option<IgnoredAny>,
+    aws_elastic_block_store: Option<IgnoredAny>,
+    gce_persistent_disk: Option<IgnoredAny>,
+    azure_disk: Option<IgnoredAny>,
+    cinder: Option<IgnoredAny>,
+    vsphere_volume: Option<IgnoredAny>,
+    portworx_volume: Option<IgnoredAny>,
+}
+
+impl Volume {
+    fn is_disk(&self) -> bool {
+        let claims = [
+            self.persistent_volume_claim,
+            self.ephemeral,
+            self.iscsi,
+            self.rbd,
+            self.cinder,
+        ];
+        let clouds = [
+            self.aws_elastic_block_store,
+            self.gce_persistent_disk,
+            self.azure_disk,
+            self.vsphere_volume,
+            self.portworx_volume,
+        ];
+        claims.iter().chain(&clouds).any(Option::is_some)
+    }
 }
 
 impl Container {
@@ -283,11 +303,12 @@ impl From<Wire> for PodSpec {
                 .filter(|name| name != "default-scheduler")
                 .unwrap_or_default(),
             gated: any(wire.scheduling_gates),
-            has_disks: wire
+            has_disks: wire.volumes.iter().flatten().any(Volume::is_disk),
+            has_empty_dir: wire
                 .volumes
                 .iter()
                 .flatten()
-                .any(|volume| volume.disk.is_some()),
+                .any(|volume| volume.empty_dir.is_some()),
             has_claims: any(wire.resource_claims),
             inadmissible: None,
         }

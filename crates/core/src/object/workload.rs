@@ -23,6 +23,8 @@ pub struct Workload {
     pub owner: Option<Owner>,
     /// Whether it wants no pods now: scaled to zero, suspended or finished.
     pub idle: bool,
+    /// Whether it is a DaemonSet with a bound pod, which a NoSchedule taint does not take away.
+    pub keeps_pods: bool,
     /// For a DaemonSet, what its controller goes by, which is not what admission makes of it.
     pub daemon_set: Option<DaemonSet>,
 }
@@ -42,6 +44,7 @@ impl Workload {
             spec,
             owner: None,
             idle: pod.finished,
+            keeps_pods: false,
             daemon_set: None,
         }
     }
@@ -158,11 +161,17 @@ impl Wire {
                 ..DaemonSet::default()
             }
         });
+        let name = metadata.name.or(metadata.generate_name).unwrap_or_default();
         Some(Workload {
             kind,
             namespace: metadata.namespace.unwrap_or_default(),
-            name: metadata.name.or(metadata.generate_name).unwrap_or_default(),
-            labels: Arc::new(template.metadata.labels),
+            labels: Arc::new(with_controllers_labels(
+                &template.metadata.labels,
+                kind,
+                &name,
+            )),
+            name,
+            keeps_pods: false,
             spec: Arc::new(template.spec),
             owner: metadata.owner_references.into_iter().next(),
             idle: spec.replicas == Some(0)
@@ -171,4 +180,18 @@ impl Wire {
             daemon_set,
         })
     }
+}
+
+/// The labels by which controllers tell revisions apart. Their values cannot be predicted.
+pub(crate) const REVISION_LABELS: [&str; 2] = ["pod-template-hash", "controller-revision-hash"];
+
+/// A template's labels, with those that its controller adds to each pod of a new revision.
+fn with_controllers_labels(own: &Labels, kind: Kind, name: &str) -> Labels {
+    let added = match kind {
+        Kind::Deployment => &[(REVISION_LABELS[0], "next")][..],
+        Kind::StatefulSet => &[(REVISION_LABELS[1], "next")],
+        Kind::Job | Kind::CronJob => &[("job-name", name), ("batch.kubernetes.io/job-name", name)],
+        _ => &[],
+    };
+    added.iter().copied().chain(own.iter()).collect()
 }

@@ -18,7 +18,7 @@ pub use refusal::{Refusal, Unchecked};
 use self::{neighbours::Neighbours, residents::Residents};
 use crate::{
     Str,
-    object::{Kind, Pod, PodSpec, Workload},
+    object::{Kind, Pod, PodSpec, REVISION_LABELS, Workload},
     placement::Placement,
     quantity::Quantity,
     snapshot::{Host, Snapshot},
@@ -118,6 +118,31 @@ impl<'a> Scheduler<'a> {
             let own = Rc::make_mut(&mut fit);
             self.spread(subject, own);
             self.affinity(subject, own);
+            let affinity = &subject.spec.placement.affinity;
+            let terms = affinity
+                .pod_affinity
+                .required
+                .iter()
+                .chain(&affinity.pod_anti_affinity.required);
+            let mut keys = (terms.flat_map(|term| {
+                term.match_label_keys
+                    .iter()
+                    .chain(&term.mismatch_label_keys)
+            }))
+            .chain(
+                subject
+                    .spec
+                    .spread
+                    .iter()
+                    .flat_map(|spread| &spread.match_label_keys),
+            );
+            if subject.kind != Kind::Pod && keys.any(|key| REVISION_LABELS.contains(&key.as_str()))
+            {
+                own.leave_unchecked(
+                    &ON_OTHER_PODS[2..],
+                    "this is for a new revision; more pods of a running one may fit fewer nodes",
+                );
+            }
             if own.feasible().any(|host| self.hosts[host].pool.is_some()) {
                 let spreads = usize::from(subject.spec.spread.is_empty());
                 own.leave_unchecked(

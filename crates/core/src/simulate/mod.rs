@@ -181,9 +181,10 @@ pub fn evictions(snapshot: &Snapshot) -> Vec<Evicted> {
 }
 
 /// Whether a workload that wants pods has nowhere for them. A DaemonSet that selects no node has
-/// simply nothing to do.
+/// simply nothing to do, and one that has pods keeps them.
 pub fn is_unschedulable(workload: &Workload, fit: &Fit) -> bool {
     !workload.idle
+        && !workload.keeps_pods
         && fit.feasible().next().is_none()
         && (workload.kind != Kind::DaemonSet || fit.wants_any())
 }

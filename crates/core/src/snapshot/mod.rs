@@ -67,6 +67,8 @@ impl Snapshot {
 pub struct Builder {
     snapshot: Snapshot,
     namespace: Str,
+    /// How many objects have had each `generateName`.
+    generated: HashMap<Str, usize>,
     labels: Interner<Labels>,
     specs: Interner<PodSpec>,
 }
@@ -77,6 +79,7 @@ impl Builder {
         Self {
             snapshot: Snapshot::default(),
             namespace: namespace.into(),
+            generated: HashMap::new(),
             labels: Interner::default(),
             specs: Interner::default(),
         }
@@ -99,7 +102,12 @@ impl Builder {
     }
 
     /// Adds an object.
-    pub fn add(&mut self, object: Object) {
+    pub fn add(&mut self, mut object: Object) {
+        match &mut object {
+            Object::Pod(pod) => self.tell_apart(&mut pod.state.name),
+            Object::Workload(workload) => self.tell_apart(&mut workload.name),
+            _ => {}
+        }
         let snapshot = &mut self.snapshot;
         match object {
             Object::Node(node) => snapshot.hosts.push(Host { node, pool: None }),
@@ -148,6 +156,17 @@ impl Builder {
         }
     }
 
+    /// Only a `generateName` ends in a dash, and two objects with the same one are two objects.
+    fn tell_apart(&mut self, name: &mut Str) {
+        if name.ends_with('-') {
+            let count = self.generated.entry(name.clone()).or_default();
+            *count += 1;
+            if *count > 1 {
+                *name = smol_str::format_smolstr!("{name}{count}");
+            }
+        }
+    }
+
     /// Sorts, and applies admission to whatever has not been through an API server.
     pub fn finish(mut self, admission: Admission) -> Snapshot {
         let mut snapshot = self.snapshot;
@@ -182,7 +201,16 @@ impl Builder {
                 self.specs.share(&mut pod.spec);
             }
         }
+        let owners: HashSet<&Str> = pods
+            .iter()
+            .filter(|pod| pod.state.bound)
+            .filter_map(|pod| pod.state.daemon_set.as_ref())
+            .collect();
         for workload in &mut workloads {
+            workload.keeps_pods = workload
+                .daemon_set
+                .as_ref()
+                .is_some_and(|set| owners.contains(&set.uid));
             let spec = Arc::make_mut(&mut workload.spec);
             admission.admit(spec, &workload.namespace, &workload.labels, &snapshot);
             admission.disarm(&mut spec.placement);

@@ -42,6 +42,10 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
             .map_or((&**both, None), |(word, name)| (word, Some(name))),
         _ => ("nodes", None),
     };
+    ensure!(
+        !word.contains('/'),
+        "explain one thing at a time; -l covers several nodes"
+    );
     let explicable = |kind: &Kind| {
         [Kind::Node, Kind::NodePool, Kind::Pod].contains(kind) || Kind::WORKLOADS.contains(kind)
     };
@@ -133,8 +137,8 @@ async fn workload(args: &Args, source: &Source<'_>, kind: Kind, name: &str) -> R
     };
     // Freeing a large snapshot piece by piece takes longer than the explanation did.
     std::mem::forget(snapshot);
-    Ok(report.schedulable.map_or(Exit::CouldNotRun, |schedulable| {
-        Exit::with_findings(!schedulable)
+    Ok(report.schedulable.map_or(Exit::CouldNotRun, |_| {
+        Exit::with_findings(report.is_finding)
     }))
 }
 

@@ -1,6 +1,6 @@
 //! `taintgate simulate`.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{ArgAction, ValueEnum};
 use taintgate_cluster::{Pods, Scope};
 use taintgate_core::{
@@ -19,7 +19,7 @@ use crate::{
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// Add the cluster's objects to the files'. With -n, only that namespace's workloads are placed
-    #[arg(long, required_unless_present = "files")]
+    #[arg(long)]
     live: bool,
     /// First change a node's or a pool/NAME's taints: key=value:Effect adds; key:Effect- and key- remove
     #[arg(long, num_args = 2, value_names = ["NODE", "SPEC"], action = ArgAction::Append)]
@@ -39,6 +39,10 @@ enum Format {
 }
 
 pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
+    ensure!(
+        args.live || !args.source.files.is_empty(),
+        "there is nothing to simulate; name files with -f, or pass --live"
+    );
     let edit = |[node, spec]: &[String; 2]| {
         let node = node.strip_prefix("node/").unwrap_or(node);
         Ok((
@@ -76,6 +80,9 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
     }
 
     let simulation = simulate(&snapshot, only, Timestamp::now());
+    if let Some(namespace) = only.filter(|_| simulation.workloads.is_empty()) {
+        output::warn(&format!("namespace {namespace} has no workload"));
+    }
     match args.output {
         Format::Text => output::print(&render::simulation(&simulation))?,
         Format::Json => output::json(&render::SimulationJson::of(&simulation), true)?,

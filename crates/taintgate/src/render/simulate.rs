@@ -38,10 +38,11 @@ pub(crate) fn simulation(simulation: &Simulation) -> String {
             .entry(Rc::as_ptr(fit))
             .or_insert_with(|| describe(simulation, fit))
             .clone();
-        let idle = if workload.idle {
-            " (wants no pods now)"
-        } else {
-            ""
+        let idle = match count.as_str() {
+            _ if workload.idle => " (wants no pods now)",
+            "0" if workload.keeps_pods => " (keeps the pods that it has)",
+            "0" if !is_unschedulable(workload, fit) => " (selects no node)",
+            _ => "",
         };
         [workload.title() + idle, count, place]
     });
