@@ -134,7 +134,7 @@ impl Api {
     }
 
     /// Sends an object with `POST` or `PUT`, or a merge patch with `PATCH`.
-    async fn submit<T: DeserializeOwned>(
+    pub(crate) async fn submit<T: DeserializeOwned>(
         &self,
         request: http::request::Builder,
         body: &impl Serialize,

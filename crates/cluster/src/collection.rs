@@ -12,6 +12,7 @@ use taintgate_core::{
     Str,
     decision::Source,
     object::{Kind, Object},
+    selector::Selector,
 };
 
 use crate::{Api, ApiError, write::Version};
@@ -58,6 +59,14 @@ impl Collection {
     /// Only those in this namespace, if one is given.
     pub fn within(self, namespace: Option<Str>) -> Self {
         Self { namespace, ..self }
+    }
+
+    /// Only those with these labels.
+    pub(crate) fn with_labels(self, selector: &Selector) -> Self {
+        Self {
+            labels: (!selector.is_empty()).then(|| selector.to_string()),
+            ..self
+        }
     }
 
     /// Only those whose field has this value.

@@ -3,12 +3,13 @@
 use std::{cell::RefCell, collections::BTreeSet, time::Duration};
 
 use futures::future::join_all;
-use kube::core::params::ListParams;
-use serde_json::value::RawValue;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, value::RawValue};
 use taintgate_core::{
     Str,
     decision::Source,
-    object::{Kind, Lease},
+    object::{Kind, Lease, Object},
+    selector::Selector,
     snapshot::{Builder, Snapshot},
 };
 
@@ -28,6 +29,8 @@ pub struct Scope {
     pub workloads: (Vec<Kind>, Option<Str>),
     /// Whether to read what admission depends on.
     pub admission: bool,
+    /// Whether to read disruption budgets.
+    pub budgets: bool,
     /// Whether to read the controller's Lease.
     pub lease: bool,
 }
@@ -66,6 +69,10 @@ impl Scope {
         lists.extend(
             self.lease
                 .then(|| Collection::all(Kind::Lease).with_field("metadata.name", Lease::NAME)),
+        );
+        lists.extend(
+            self.budgets
+                .then(|| Collection::all(Kind::PodDisruptionBudget)),
         );
         match &self.pods {
             Pods::Agents => {}
@@ -149,34 +156,72 @@ impl Reader<'_> {
     }
 
     async fn list(&self, collection: &Collection) -> Result<(), ApiError> {
-        let mut params = collection.list_params(PAGE);
-        loop {
-            let Page { metadata, items } = self.page(collection, &params).await?;
-            let items = items.unwrap_or_default();
+        let mut add = |items: Vec<Box<RawValue>>| {
             (self.progress)(collection.kind, items.len());
-            for item in items {
-                self.builder.borrow_mut().add(collection.decode(&item)?);
-            }
-            if metadata.next.is_empty() {
-                return Ok(());
-            }
-            params.continue_token = Some(metadata.next);
-        }
+            let mut builder = self.builder.borrow_mut();
+            items
+                .iter()
+                .try_for_each(|item| collection.decode(item).map(|object| builder.add(object)))
+        };
+        self.api.pages(collection, &mut add).await
     }
+}
 
-    async fn page(
+impl Api {
+    /// Gives `sink` each object of the collection.
+    pub async fn list(
         &self,
         collection: &Collection,
-        params: &ListParams,
-    ) -> Result<Page<Box<RawValue>>, ApiError> {
-        let (mut backoff, mut attempts) = (Backoff::default(), 1);
+        sink: &mut dyn FnMut(Object),
+    ) -> Result<(), ApiError> {
+        let mut each = |items: Vec<Box<RawValue>>| {
+            items
+                .iter()
+                .try_for_each(|item| collection.decode(item).map(&mut *sink))
+        };
+        self.pages(collection, &mut each).await
+    }
+
+    /// The selected nodes, whole.
+    pub async fn whole_nodes(&self, selector: &Selector) -> Result<Vec<Value>, ApiError> {
+        let mut nodes = Vec::new();
+        let mut add = |items: Vec<serde_json::Map<String, Value>>| {
+            // A list's items name no kind.
+            let header = [("apiVersion", "v1"), ("kind", "Node")]
+                .map(|(key, value)| (key.to_owned(), value.into()));
+            nodes.extend(
+                items
+                    .into_iter()
+                    .map(|node| Value::Object(node.into_iter().chain(header.clone()).collect())),
+            );
+            Ok(())
+        };
+        self.pages(&Collection::all(Kind::Node).with_labels(selector), &mut add)
+            .await
+            .map(|()| nodes)
+    }
+
+    async fn pages<T: DeserializeOwned>(
+        &self,
+        collection: &Collection,
+        each: &mut dyn FnMut(Vec<T>) -> Result<(), ApiError>,
+    ) -> Result<(), ApiError> {
+        let (mut params, mut backoff, mut attempts) =
+            (collection.list_params(PAGE), Backoff::default(), 1);
         loop {
-            match self.api.page(collection, params, PAGE_DEADLINE).await {
+            match self.page(collection, &params, PAGE_DEADLINE).await {
+                Ok(Page { metadata, items }) => {
+                    each(items.unwrap_or_default())?;
+                    if metadata.next.is_empty() {
+                        return Ok(());
+                    }
+                    (params.continue_token, attempts) = (Some(metadata.next), 1);
+                }
                 Err(error) if attempts < ATTEMPTS && matches!(error.code(), Some(429 | 500..)) => {
                     attempts += 1;
                     tokio::time::sleep(backoff.after(&error).min(PAGE_DEADLINE / 6)).await;
                 }
-                outcome => return outcome,
+                Err(error) => return Err(error),
             }
         }
     }

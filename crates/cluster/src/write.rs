@@ -11,7 +11,7 @@ use crate::{Api, ApiError};
 pub struct NodeWrite {
     path: String,
     version: Str,
-    patch: serde_json::Value,
+    pub(crate) patch: serde_json::Value,
 }
 
 impl NodeWrite {

@@ -15,6 +15,7 @@
 //! and [`eviction`] predict what Kubernetes does with it; [`explain`] and [`simulate`] say why.
 
 pub mod decision;
+pub mod edit;
 pub mod eviction;
 pub mod explain;
 pub mod gate;

@@ -73,7 +73,8 @@ impl fmt::Display for TaintSpec {
 }
 
 impl TaintSpec {
-    fn names(&self, taint: &Taint) -> bool {
+    /// Whether it would replace or remove this taint.
+    pub(crate) fn names(&self, taint: &Taint) -> bool {
         match self {
             Self::Add(own) => own.same_slot(taint),
             Self::Remove(key, effect) => {

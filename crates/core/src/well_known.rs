@@ -50,6 +50,16 @@ pub fn is_transient(key: &str) -> bool {
     is_passing(key) || autoscalers.iter().any(|prefix| key.starts_with(prefix))
 }
 
+/// Whether the startup taint comes with a tool that lifts it, so that it needs no gate.
+pub fn has_own_remover(key: &str) -> bool {
+    is_passing(key) && key != ISTIO_NOT_READY && !key.contains(".cluster-autoscaler.kubernetes.io/")
+}
+
+/// Whether the taint keeps a node for the cluster's own components.
+pub fn is_reserved_for_the_cluster(key: &str) -> bool {
+    key.starts_with("node-role.kubernetes.io/") || key == "CriticalAddonsOnly"
+}
+
 /// Who puts a well-known taint on a node, and when it goes.
 pub fn lore(key: &str) -> Option<&'static str> {
     // A name that ends in a slash is a prefix.

@@ -2,12 +2,13 @@
 
 use std::{
     cell::Cell,
+    collections::HashSet,
     fs::File,
     io::{self, Cursor, Read},
     path::{Path, PathBuf},
 };
 
-use encoding_rs::{UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use taintgate_core::object::Object;
 use walkdir::WalkDir;
@@ -25,13 +26,19 @@ pub struct Inputs {
     bytes: u64,
 }
 
-fn error(file: &Path, problem: Problem) -> Error {
-    let file = if file == "-" {
+fn name(file: &Path) -> String {
+    if file == "-" {
         "<stdin>".into()
     } else {
         file.display().to_string()
-    };
-    Error { file, problem }
+    }
+}
+
+fn error(file: &Path, problem: Problem) -> Error {
+    Error {
+        file: name(file),
+        problem,
+    }
 }
 
 impl Inputs {
@@ -86,6 +93,41 @@ impl Inputs {
     /// Their size, as far as it can be known beforehand.
     pub fn bytes(&self) -> u64 {
         self.bytes
+    }
+
+    /// Reads each file whole, once. One that cannot be read says so itself.
+    pub fn load(&self) -> Result<Vec<crate::File>, Error> {
+        let (done, mut seen) = (Cell::new(0), HashSet::new());
+        let load = |path: &PathBuf| {
+            let whole = |source: &mut dyn Read| {
+                let mut bytes = Vec::new();
+                Meter {
+                    source,
+                    done: &done,
+                    progress: &|_| (),
+                }
+                .read_to_end(&mut bytes)
+                .map(|_| bytes)
+            };
+            let bytes = if path == "-" {
+                whole(&mut io::stdin().lock())
+            } else {
+                File::open(path).and_then(|mut file| whole(&mut file))
+            };
+            if done.get() > MAX_INPUT_BYTES {
+                return Err(error(path, Problem::anywhere(OVER_THE_LIMIT)));
+            }
+            Ok(crate::File::new(
+                name(path),
+                Some(path.as_path()).filter(|path| *path != "-"),
+                bytes,
+            ))
+        };
+        self.files
+            .iter()
+            .filter(|path| seen.insert(*path))
+            .map(load)
+            .collect()
     }
 
     /// Gives `sink` each object of a kind that we read, and `progress` the bytes done so far.
@@ -153,18 +195,22 @@ fn head(source: &mut dyn Read, length: u64) -> Result<Vec<u8>, Problem> {
     Ok(head)
 }
 
+/// PowerShell's `>` writes UTF-16, normally but not always with a byte order mark.
+pub(crate) fn unmarked_utf16(start: &[u8]) -> Option<&'static Encoding> {
+    match start {
+        [1..=255, 0, ..] => Some(UTF_16LE),
+        [0, 1..=255, ..] => Some(UTF_16BE),
+        _ => None,
+    }
+}
+
 fn read_text(
     source: &mut dyn Read,
     sink: Sink<'_>,
     progress: &dyn Fn(usize),
 ) -> Result<(), Problem> {
-    // PowerShell's `>` writes UTF-16, normally but not always with a byte order mark.
     let first = head(source, 2)?;
-    let unmarked = match first[..] {
-        [1..=255, 0] => Some(UTF_16LE),
-        [0, 1..=255] => Some(UTF_16BE),
-        _ => None,
-    };
+    let unmarked = unmarked_utf16(&first);
     let mut decoder = DecodeReaderBytesBuilder::new();
     decoder
         .encoding(unmarked)

@@ -5,18 +5,26 @@
 //!                             └─► yaml ──► a spanned Tree ──► de ────────────────────┘
 //! ```
 //!
-//! Neither path holds a whole List, so a dump of a large cluster is ordinary input.
+//! Neither path holds a whole List, so a dump of a large cluster is ordinary input. [`lint`] and
+//! [`import`] keep the trees, to point into them.
 
 mod de;
+mod file;
 mod header;
+mod import;
 mod input;
 mod json;
+pub mod lint;
+mod pools;
 mod scalar;
+mod templates;
 mod tree;
 mod yaml;
 
 use std::fmt;
 
+pub use file::File;
+pub use import::{Imported, import};
 pub use input::Inputs;
 pub use tree::{Position, Tree, Value};
 pub use yaml::documents;

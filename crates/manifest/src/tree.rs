@@ -18,6 +18,8 @@ pub struct Tree<'a> {
     pub value: Value<'a>,
     /// Where it starts.
     pub at: Position,
+    /// Where its key starts, if it is in a map.
+    pub key_at: Option<Position>,
 }
 
 /// What kubectl would send to the API server for a piece of YAML.
@@ -47,5 +49,77 @@ impl<'a> Tree<'a> {
             .iter()
             .find(|(own, _)| own == key)
             .map(|(_, value)| value)
+    }
+
+    /// The keys and values, if this is a map.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Tree<'a>)> {
+        let entries = if let Value::Map(entries) = &self.value {
+            entries.as_slice()
+        } else {
+            &[]
+        };
+        entries.iter().map(|(key, value)| (&**key, value))
+    }
+
+    /// A scalar as it was written, whatever YAML makes of it.
+    pub fn scalar(&self) -> Option<&str> {
+        match &self.value {
+            Value::Bool(_, text) | Value::Number(_, text) | Value::String(text) => Some(text),
+            Value::Null | Value::List(_) | Value::Map(_) => None,
+        }
+    }
+
+    /// The scalar at a path of keys, such as `metadata.name`.
+    pub fn text(&self, path: &str) -> Option<&str> {
+        path.split('.')
+            .try_fold(self, |tree, name| tree.field(name))?
+            .scalar()
+    }
+
+    /// The values at a path such as `spec.*.pools[].taints[0]`. `*` is every key, and `[]` every item.
+    pub fn select(&self, path: &str) -> Vec<&Tree<'a>> {
+        let mut found = vec![self];
+        for step in path.split('.').filter(|step| !step.is_empty()) {
+            let (name, index) = step
+                .strip_suffix(']')
+                .and_then(|step| step.split_once('['))
+                .map_or((step, None), |(name, index)| (name, Some(index)));
+            found = match name {
+                "*" => found
+                    .into_iter()
+                    .flat_map(|tree| tree.entries().map(|(_, value)| value))
+                    .collect(),
+                _ => found
+                    .into_iter()
+                    .filter_map(|tree| tree.field(name))
+                    .collect(),
+            };
+            match index.map(str::parse::<usize>) {
+                Some(Ok(index)) => {
+                    found = found
+                        .into_iter()
+                        .filter_map(|tree| tree.items().get(index))
+                        .collect()
+                }
+                Some(Err(_)) => found = found.into_iter().flat_map(Self::items).collect(),
+                None => {}
+            }
+        }
+        found
+    }
+
+    fn items(&self) -> &[Tree<'a>] {
+        if let Value::List(items) = &self.value {
+            items
+        } else {
+            &[]
+        }
+    }
+
+    /// A list of `{name, value}`, as of environment variables or kubeadm's arguments, reads as a map.
+    fn field(&self, name: &str) -> Option<&Tree<'a>> {
+        let named = |item: &&Tree<'a>| item.get("name").and_then(Tree::scalar) == Some(name);
+        self.get(name)
+            .or_else(|| self.items().iter().rfind(named)?.get("value"))
     }
 }

@@ -6,10 +6,12 @@ use std::{borrow::Cow, collections::HashMap};
 use serde::Deserialize;
 use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag, options};
 
+use taintgate_core::object::Object;
+
 use crate::{
     MAX_DEPTH, Position, Problem, Tree, Value,
     header::{Header, Sink, deliver},
-    scalar,
+    pools, scalar,
 };
 
 /// What aliases may add to a text, besides ten times its own size. A value counts as 64 bytes.
@@ -79,7 +81,12 @@ fn emit(tree: &Tree<'_>, list: &Header, sink: Sink<'_>) -> Result<(), Problem> {
             tree.at,
             sink,
         ),
-        None => Ok(()),
+        None => {
+            let mut pools = pools::declared(tree)
+                .into_iter()
+                .filter_map(|declared| Some((declared.pool?, declared.tree.at)));
+            pools.try_for_each(|(pool, at)| deliver(Object::Pools(vec![pool]), at, sink))
+        }
     }
 }
 
@@ -177,7 +184,11 @@ impl<'a> Reader<'a> {
             }
             _ => return Err(Problem::at(at, "invalid YAML: a value is missing")),
         };
-        let tree = Tree { value, at };
+        let tree = Tree {
+            value,
+            at,
+            key_at: None,
+        };
         if anchor != 0 {
             let (weight, height) = (self.weight - weight_before, self.deepest - depth);
             self.spend(weight, at)?;
@@ -248,6 +259,7 @@ impl<'a> Reader<'a> {
                 event => event,
             };
             let merges = event.scalar() == Some(("<<", ScalarStyle::Plain));
+            let key_at = Some(position(&self.mark));
             let key = key(self.value(event, depth, None)?)?;
             let event = self.next()?;
             let value = match &mut on_item {
@@ -257,7 +269,7 @@ impl<'a> Reader<'a> {
             if merges {
                 merge(&mut entries, value)?;
             } else {
-                entries.push((key, value));
+                entries.push((key, Tree { key_at, ..value }));
             }
         }
     }

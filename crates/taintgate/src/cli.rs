@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use taintgate_cluster::Connection;
 use taintgate_core::{gate::Gate, syntax, well_known};
 
-use crate::commands::{explain, log_level, run, simulate, status};
+use crate::commands::{explain, import, lint, log_level, release, run, simulate, status, taint};
 
 /// Keeps pods off a Kubernetes node until the node is really ready, and says what taints do.
 #[derive(Debug, Parser)]
@@ -16,6 +16,20 @@ pub(crate) struct Cli {
     pub(crate) command: Command,
     #[command(flatten)]
     pub(crate) cluster: ClusterArgs,
+}
+
+/// Reads the arguments, or exits. `taint` keeps kubectl's exit code for bad ones too.
+pub(crate) fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|error| {
+        let lenient = Cli::command().ignore_errors(true).try_get_matches();
+        if error.use_stderr()
+            && lenient.is_ok_and(|matches| matches.subcommand_name() == Some("taint"))
+        {
+            let _ = error.print();
+            std::process::exit(1);
+        }
+        error.exit()
+    })
 }
 
 #[derive(Debug, Subcommand)]
@@ -30,6 +44,14 @@ pub(crate) enum Command {
     Explain(explain::Args),
     /// Play manifests forward: which gates open, what may run where, and what is evicted
     Simulate(simulate::Args),
+    /// kubectl taint, with a preview of what it evicts and without lost updates
+    Taint(Box<taint::Args>),
+    /// Open held nodes by hand in an emergency, on the record
+    Release(release::Args),
+    /// Find taint and toleration mistakes in manifests and node pools
+    Lint(lint::Args),
+    /// Turn another tool's configuration into TaintGates
+    Import(import::Args),
     /// Read or change a running controller's log levels
     LogLevel(log_level::Args),
     /// Print a shell's completion script
@@ -60,7 +82,7 @@ impl ClusterArgs {
     }
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Istio")]
 pub(crate) struct IstioArgs {
     /// Add Istio's gate, built in and named "istio". A stored gate of that name replaces it

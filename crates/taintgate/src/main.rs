@@ -2,16 +2,15 @@
 
 mod cli;
 mod commands;
+mod confirm;
 mod output;
 mod render;
 mod source;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
-    let exit = commands::dispatch(cli::Cli::parse()).unwrap_or_else(|error| {
+    let exit = commands::dispatch(cli::parse()).unwrap_or_else(|error| {
         output::fail(&error);
         commands::Exit::CouldNotRun
     });

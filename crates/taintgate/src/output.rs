@@ -40,12 +40,22 @@ pub(crate) fn json(report: &impl Serialize, pretty: bool) -> Result<bool> {
     })
 }
 
+/// Prints text that has been made harmless already, on stderr.
+pub(crate) fn note(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Prints one line on stderr.
+pub(crate) fn complain(line: &str) {
+    note(&format!("{}\n", printable(line)));
+}
+
 /// Prints something to bear in mind about the result.
 pub(crate) fn warn(text: &str) {
-    let _ = writeln!(io::stderr(), "warning: {}", printable(text));
+    complain(&format!("warning: {text}"));
 }
 
 /// Prints why the command could not run, as one line.
 pub(crate) fn fail(error: &anyhow::Error) {
-    let _ = writeln!(io::stderr(), "error: {}", printable(&format!("{error:#}")));
+    complain(&format!("error: {error:#}"));
 }

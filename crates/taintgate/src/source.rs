@@ -43,6 +43,22 @@ pub(crate) struct SourceArgs {
 
 const FEATURES: &str = "Features of the cluster that are off by default";
 
+impl SourceArgs {
+    /// For a command that reads only the cluster, and has none of these flags.
+    pub(crate) fn live(istio: IstioArgs) -> Self {
+        Self {
+            files: Vec::new(),
+            namespace: None,
+            all_namespaces: true,
+            istio,
+            extended_resource_tolerations: false,
+            namespace_tolerations: false,
+            // A stored pod has such a toleration only if the cluster has the operators.
+            comparison_operators: true,
+        }
+    }
+}
+
 /// Where objects come from.
 pub(crate) struct Source<'a> {
     args: &'a SourceArgs,
@@ -82,35 +98,40 @@ impl<'a> Source<'a> {
         builder
     }
 
-    pub(crate) fn finish(&self, builder: Builder) -> Snapshot {
-        builder.finish(Admission {
+    pub(crate) fn admission(&self) -> Admission {
+        Admission {
             extended_resources: self.args.extended_resource_tolerations,
             namespace_tolerations: self.args.namespace_tolerations,
             comparison_operators: self.args.comparison_operators,
-        })
+        }
     }
 
     /// Reads it all. An object in a file replaces the cluster's of the same name.
     pub(crate) async fn read(&self, scope: &Scope) -> Result<Snapshot> {
         let mut builder = self.builder();
-        let Some(api) = &self.api else {
+        if self.api.is_none() {
             self.read_files(&mut |object| builder.add(object))?;
-            return Ok(self.finish(builder));
-        };
-        // Files are read first, so that a mistake in one shows at once.
-        let mut objects = Vec::new();
-        self.read_files(&mut |object| objects.push(object))?;
+        } else {
+            // Files are read first, so that a mistake in one shows at once.
+            let mut objects = Vec::new();
+            self.read_files(&mut |object| objects.push(object))?;
+            self.read_cluster(scope, &mut builder).await?;
+            objects.into_iter().for_each(|object| builder.add(object));
+        }
+        Ok(builder.finish(self.admission()))
+    }
 
+    /// Adds the cluster's objects, if there is a cluster.
+    pub(crate) async fn read_cluster(&self, scope: &Scope, builder: &mut Builder) -> Result<()> {
+        let Some(api) = &self.api else { return Ok(()) };
         let bar = progress("{spinner} Listing {msg}: {human_pos} objects so far", 0);
         let on_page = |kind: Kind, count: usize| {
             bar.set_message(kind.resource());
             bar.inc(count as u64);
         };
-        api.read(scope, &mut builder, &on_page)
+        api.read(scope, builder, &on_page)
             .await
-            .map_err(unreachable_cluster)?;
-        objects.into_iter().for_each(|object| builder.add(object));
-        Ok(self.finish(builder))
+            .map_err(unreachable_cluster)
     }
 
     fn read_files(&self, sink: &mut dyn FnMut(Object)) -> Result<()> {
@@ -146,7 +167,7 @@ pub(crate) fn unreachable_cluster(error: ApiError) -> anyhow::Error {
 }
 
 /// Draws only if stderr is a terminal.
-fn progress(template: &str, length: u64) -> ProgressBar {
+pub(crate) fn progress(template: &str, length: u64) -> ProgressBar {
     let style =
         ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
     let bar = ProgressBar::new(length)

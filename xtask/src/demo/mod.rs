@@ -2,6 +2,7 @@
 
 mod gpu;
 mod istio;
+mod maintenance;
 mod taints;
 
 use std::{
@@ -28,7 +29,12 @@ pub(crate) fn run(taintgate: &Path, keep: bool) -> Result<()> {
     say("registering nodes and reporting their status and their pods'.");
     let mut plane = ControlPlane::start();
     plane.start_scheduler();
-    plane.start_controllers(&["daemonset-controller", "taint-eviction-controller"]);
+    plane.start_controllers(&[
+        "daemonset-controller",
+        "taint-eviction-controller",
+        "replicaset-controller",
+        "disruption-controller",
+    ]);
     plane.apply(&repository().join("deploy/rbac.yaml"));
     plane.install_crd(taintgate);
     let mut command = Controller::command(
@@ -46,6 +52,7 @@ pub(crate) fn run(taintgate: &Path, keep: bool) -> Result<()> {
     istio::play(&stage);
     gpu::play(&stage);
     taints::play(&stage);
+    maintenance::play(&stage);
 
     if keep {
         say("\nThe cluster is still running. In another terminal:\n");

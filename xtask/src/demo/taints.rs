@@ -8,7 +8,7 @@ use super::Stage;
 const NODES: [&str; 3] = ["gpu-node", "db-node", "spare-node"];
 
 impl Stage<'_> {
-    fn taintgate(&self, args: &str) -> String {
+    pub(super) fn taintgate(&self, args: &str) -> String {
         let mut command = self.plane.sandbox.command(self.taintgate);
         command
             .env("KUBECONFIG", self.plane.kubeconfig(User::Admin))

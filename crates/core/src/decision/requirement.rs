@@ -186,11 +186,7 @@ impl Inspection<'_> {
         let pods = self.pods(&PodQuery::DISCOVERY)?;
         let belongs = |set: &&DaemonSet| {
             let lasting = |taint: &&Taint| !(self.is_passing)(taint);
-            !set.terminating
-                && (discovery.namespaces.is_empty()
-                    || discovery.namespaces.contains(&set.namespace))
-                && discovery.selector.matches(&set.labels)
-                && !discovery.exclude.contains(&set.id)
+            discovery.considers(set)
                 && set.placement.selects(self.node)
                 && !(self.node.taints.iter().filter(lasting))
                     .any(|t| set.placement.is_blocked_by(t))

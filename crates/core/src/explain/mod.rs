@@ -9,6 +9,6 @@ mod workload;
 pub use fix::Fix;
 pub use holds::{GateSummary, Hold, StatusReport, lacks_istio_gate, status};
 pub(crate) use holds::{deadlock_chain, unlifted};
-pub use near_miss::near_miss;
+pub use near_miss::{near_miss, resembles};
 pub use node::{Entry, NodeReport, TaintReport, Tenant, nodes};
 pub use workload::{Group, Reason, Rejected, WorkloadReport, workload};

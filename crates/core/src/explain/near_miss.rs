@@ -65,8 +65,8 @@ fn faults(toleration: &Toleration, taint: &Taint) -> Option<Vec<String>> {
     Some([key, mismatch, effect].into_iter().flatten().collect())
 }
 
-/// Another case, a slip of the keyboard, or a prefix left out.
-fn resembles(a: &str, b: &str) -> bool {
+/// Whether two names differ only by case, a slip of the keyboard, or a prefix left out.
+pub fn resembles(a: &str, b: &str) -> bool {
     let bare = |whole: &str, name: &str| whole.rsplit_once('/').is_some_and(|(_, own)| own == name);
     let slips = if a.len().min(b.len()) < 5 { 0 } else { 1 };
     a.eq_ignore_ascii_case(b)

@@ -17,6 +17,7 @@ pub use stored::StoredGate;
 use crate::{
     Str,
     decision::PodQuery,
+    object::DaemonSet,
     quantity::Quantity,
     selector::Selector,
     taint::{Effect, Taint},
@@ -124,6 +125,16 @@ pub struct Discovery {
     pub selector: Selector,
     /// Each as `namespace/name`.
     pub exclude: Vec<Str>,
+}
+
+impl Discovery {
+    /// Whether the DaemonSet is within its scope, on whichever nodes.
+    pub(crate) fn considers(&self, set: &DaemonSet) -> bool {
+        !set.terminating
+            && (self.namespaces.is_empty() || self.namespaces.contains(&set.namespace))
+            && self.selector.matches(&set.labels)
+            && !self.exclude.contains(&set.id)
+    }
 }
 
 /// How long a node may be held.

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::{CsiNode, Lease, Namespace, Node, Pod, Pool, RuntimeClass, Workload, pool, workload};
+use super::{
+    Budget, CsiNode, Lease, Namespace, Node, Pod, Pool, RuntimeClass, Workload, pool, workload,
+};
 use crate::{
     Str,
     gate::StoredGate,
@@ -28,13 +30,14 @@ pub enum Kind {
     RuntimeClass,
     Namespace,
     LimitRange,
+    PodDisruptionBudget,
     Lease,
     NodePool,
     ClusterConfig,
 }
 
 /// Each kind's name, `apiVersion`, resource and short name, in the order of the enum.
-const KINDS: [(Kind, &str, &str, &str, &str); 18] = [
+const KINDS: [(Kind, &str, &str, &str, &str); 19] = [
     (Kind::Node, "Node", "v1", "nodes", "no"),
     (Kind::Pod, "Pod", "v1", "pods", "po"),
     (
@@ -105,6 +108,13 @@ const KINDS: [(Kind, &str, &str, &str, &str); 18] = [
         "limits",
     ),
     (
+        Kind::PodDisruptionBudget,
+        "PodDisruptionBudget",
+        "policy/v1",
+        "poddisruptionbudgets",
+        "pdb",
+    ),
+    (
         Kind::Lease,
         "Lease",
         "coordination.k8s.io/v1",
@@ -140,6 +150,7 @@ pub enum Object {
     Namespace(Namespace),
     /// Only its namespace is kept.
     LimitRange(Str),
+    Budget(Budget),
     Lease(Lease),
     Pools(Vec<Pool>),
 }
@@ -208,6 +219,7 @@ impl Kind {
             Self::LimitRange => {
                 Object::LimitRange(Namespace::deserialize(source)?.metadata.namespace)
             }
+            Self::PodDisruptionBudget => Object::Budget(Budget::deserialize(source)?),
             Self::Lease => Object::Lease(Lease::deserialize(source)?),
             Self::NodePool => Object::Pools(vec![pool::NodePool::deserialize(source)?.into()]),
             Self::ClusterConfig => {

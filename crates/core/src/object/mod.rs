@@ -26,7 +26,7 @@ pub use pod_spec::{HostPort, PodSpec, Spread};
 pub use pool::Pool;
 pub use resources::Resources;
 use serde::{Deserialize, Deserializer};
-pub use setting::{Lease, Namespace, RuntimeClass};
+pub use setting::{Budget, Lease, Namespace, RuntimeClass};
 pub(crate) use workload::REVISION_LABELS;
 pub use workload::Workload;
 

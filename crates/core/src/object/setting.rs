@@ -1,13 +1,14 @@
-//! The small objects that shape admission, and the controller's Lease.
+//! The small objects that shape admission and eviction, and the controller's Lease.
 
 use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Resources, or_default, timestamp};
+use super::{Pod, Resources, or_default, timestamp};
 use crate::{
     Str,
     labels::Labels,
+    selector::Selector,
     time::{Timestamp, after},
     toleration::Toleration,
 };
@@ -60,6 +61,44 @@ pub(crate) struct Scheduling {
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Overhead {
     pub(crate) pod_fixed: Resources,
+}
+
+/// A PodDisruptionBudget.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Budget {
+    pub(crate) metadata: Metadata,
+    #[serde(deserialize_with = "or_default")]
+    spec: BudgetSpec,
+    #[serde(deserialize_with = "or_default")]
+    status: BudgetStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+struct BudgetSpec {
+    selector: Option<Selector>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct BudgetStatus {
+    disruptions_allowed: Option<usize>,
+}
+
+impl Budget {
+    pub(crate) fn covers(&self, pod: &Pod) -> bool {
+        self.metadata.namespace == pod.state.namespace
+            && self
+                .spec
+                .selector
+                .as_ref()
+                .is_some_and(|s| s.matches(&pod.labels))
+    }
+
+    /// How many more of its pods may go now.
+    pub(crate) fn allowed(&self) -> usize {
+        self.status.disruptions_allowed.unwrap_or(0)
+    }
 }
 
 /// A Lease.

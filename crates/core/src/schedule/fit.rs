@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Refusal, Unchecked};
-use crate::{Str, taint::Taint};
+use crate::{Str, taint::Taint, well_known::is_reserved_for_the_cluster};
 
 /// What the scheduler makes of one pod on some hosts.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,7 +98,7 @@ impl Fit {
     /// Of [`Self::groups`], the one that is nearest to taking the pod and does not. Nodes that the
     /// cluster keeps for itself come last, since few pods are meant for them.
     pub fn obstacle(groups: &[Group]) -> Option<&Group> {
-        let reserved = |refusal: &Refusal| matches!(refusal, Refusal::Taint(t) if t.key.starts_with("node-role.kubernetes.io/") || t.key == "CriticalAddonsOnly");
+        let reserved = |refusal: &Refusal| matches!(refusal, Refusal::Taint(t) if is_reserved_for_the_cluster(&t.key));
         let refusing = groups.iter().filter(|(outcome, _)| !outcome.is_feasible());
         refusing.min_by_key(|(outcome, _)| {
             (!outcome.is_wanted(), outcome.refusals.iter().any(reserved))

@@ -15,7 +15,7 @@ use crate::{
     Str,
     eviction::eviction,
     explain::unlifted,
-    object::{Kind, Placed, Workload},
+    object::{Kind, Placed, Pod, Workload},
     schedule::{Classes, Fit, Scheduler},
     snapshot::{Host, Snapshot},
     taint::{Effect, Taint},
@@ -40,6 +40,19 @@ pub struct Evicted {
     /// Whether it mirrors a static pod, whose containers keep running while the mirror comes back.
     #[serde(rename = "static")]
     pub is_static: bool,
+}
+
+impl Evicted {
+    pub(crate) fn of(pod: &Pod, after_seconds: i64, taint: Taint) -> Self {
+        Self {
+            namespace: pod.state.namespace.clone(),
+            name: pod.state.name.clone(),
+            node: pod.state.node.clone(),
+            after_seconds,
+            taint,
+            is_static: pod.placed == Placed::Static,
+        }
+    }
 }
 
 /// Where things end up.
@@ -168,14 +181,7 @@ pub fn evictions(snapshot: &Snapshot) -> Vec<Evicted> {
         .filter(|pod| !pod.state.terminating)
         .filter_map(|pod| {
             let found = eviction(&pod.spec.placement, evicting.get(pod.node()?)?)?;
-            Some(Evicted {
-                namespace: pod.state.namespace.clone(),
-                name: pod.state.name.clone(),
-                node: pod.state.node.clone(),
-                after_seconds: found.after_seconds,
-                taint: found.taint,
-                is_static: pod.placed == Placed::Static,
-            })
+            Some(Evicted::of(pod, found.after_seconds, found.taint))
         });
     evicted.collect()
 }

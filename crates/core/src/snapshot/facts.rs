@@ -4,9 +4,9 @@ use super::Snapshot;
 use crate::{
     Str,
     decision::{Decision, Facts, Health, Memory, PodQuery, Question, Room, Source, decide},
-    gate::Gate,
+    gate::{Gate, Requirement},
     labels::Labels,
-    object::{Kind, Node},
+    object::{Kind, Node, Workload},
     selector::Selector,
     time::Timestamp,
 };
@@ -113,5 +113,24 @@ impl Facts {
             room: &|_| Room::NotYet,
             now,
         })
+    }
+}
+
+impl Requirement {
+    /// Whether this is a DaemonSet whose pod the requirement waits for, on some node.
+    pub fn may_await(&self, workload: &Workload) -> bool {
+        workload.daemon_set.as_ref().is_some_and(|set| match self {
+            Self::Pod(query) => query.matcher()(&workload.namespace, &workload.labels),
+            Self::DaemonSet { id, .. } => *id == set.id,
+            Self::AllDaemonSets(discovery) => discovery.considers(set),
+            _ => false,
+        })
+    }
+}
+
+impl Gate {
+    /// [`Requirement::may_await`], for any of its requirements.
+    pub fn may_await(&self, workload: &Workload) -> bool {
+        self.leaves().any(|leaf| leaf.may_await(workload))
     }
 }

@@ -18,7 +18,9 @@ use crate::{
     Str,
     gate::Gate,
     labels::Labels,
-    object::{CsiNode, Kind, Lease, Namespace, Object, Pod, PodSpec, RuntimeClass, Workload},
+    object::{
+        Budget, CsiNode, Kind, Lease, Namespace, Object, Pod, PodSpec, RuntimeClass, Workload,
+    },
 };
 
 /// Everything that the commands know. Lists are sorted by name.
@@ -36,6 +38,7 @@ pub struct Snapshot {
     pub leases: Vec<Lease>,
     /// The kinds that could not be listed, and why.
     pub unread: BTreeMap<Kind, Str>,
+    pub(crate) budgets: Vec<Budget>,
     pub(crate) csi_nodes: HashMap<Str, CsiNode>,
     pub(crate) namespaces: BTreeMap<Str, Namespace>,
     pub(crate) runtime_classes: BTreeMap<Str, RuntimeClass>,
@@ -46,6 +49,12 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Whether some pool declares the key as a startup taint, or some gate lifts it.
+    pub fn is_startup_key(&self, key: &Str) -> bool {
+        self.startup_keys.contains(key)
+            || self.gates.iter().any(|gate| gate.key.as_ref() == Some(key))
+    }
+
     /// The pod of this name.
     pub fn pod(&self, namespace: &str, name: &str) -> Option<&Pod> {
         let order = |pod: &Pod| {
@@ -63,7 +72,7 @@ impl Snapshot {
 }
 
 /// Collects objects. Of two with the same name the later wins, as with `kubectl apply`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Builder {
     snapshot: Snapshot,
     namespace: Str,
@@ -83,6 +92,11 @@ impl Builder {
             labels: Interner::default(),
             specs: Interner::default(),
         }
+    }
+
+    /// The namespace of objects that name none.
+    pub fn namespace(&self) -> &Str {
+        &self.namespace
     }
 
     /// What has been collected so far: unsorted, and before admission.
@@ -153,6 +167,7 @@ impl Builder {
                 snapshot.leases.push(lease)
             }
             Object::Lease(_) => {}
+            Object::Budget(budget) => snapshot.budgets.push(budget),
         }
     }
 
@@ -236,7 +251,7 @@ fn keep_last<T>(items: &mut Vec<T>, order: impl Fn(&T, &T) -> std::cmp::Ordering
 }
 
 /// Makes equal values share one allocation.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Interner<T> {
     known: HashSet<Arc<T>>,
     /// Replicas are listed together, so most values equal the one before and need no hashing.

@@ -8,7 +8,7 @@ mod parallel;
 use std::{borrow::Cow, cell::Cell, fmt, io::Read};
 
 use serde::{
-    Deserializer,
+    Deserialize, Deserializer,
     de::{self, IgnoredAny, MapAccess, Visitor},
 };
 use serde_json::de::SliceRead;
@@ -20,6 +20,7 @@ use taintgate_core::{
 use crate::{
     MAX_DEPTH, Position, Problem,
     header::{Header, Sink, deliver},
+    pools, yaml,
 };
 
 /// The window starts small, since most files are, and doubles up to the second size.
@@ -115,12 +116,20 @@ impl<'a> Window<'a> {
         let nowhere = Position { line: 0, column: 0 };
         let placed =
             |window: &Self, problem: Problem| Problem::at(window.position(0), problem.cause);
+        let header = header.or_item_of(list);
         let kind = header
-            .or_item_of(list)
             .resolve(|| has_metadata, nowhere)
             .map_err(|p| placed(self, p))?;
         let Some(kind) = kind else {
-            return self.skip(depth);
+            let (IgnoredAny, length) =
+                self.parse(|bytes| measured(bytes, |source| IgnoredAny::deserialize(source)))?;
+            let object = &self.buffer[self.start..][..length];
+            // Pools are few and come in many shapes, so they go by way of the tree.
+            if pools::may_declare(&header, object) {
+                yaml::read(&String::from_utf8_lossy(object), sink, &|_| ())
+                    .map_err(|p| placed(self, p))?;
+            }
+            return self.advance(length, depth);
         };
         let (object, length) = self.parse(|bytes| decode(kind, bytes))?;
         deliver(object, nowhere, sink).map_err(|p| placed(self, p))?;

@@ -121,7 +121,7 @@ async fn workload(args: &Args, source: &Source<'_>, kind: Kind, name: &str) -> R
             (!args.source.all_namespaces).then(|| namespace.into()),
         ),
         admission: true,
-        lease: false,
+        ..Scope::default()
     };
     let snapshot = source.read(&scope).await?;
     // Files have no current namespace, so there a name that is unique is enough.

@@ -1,10 +1,14 @@
 //! One module for each command that has arguments of its own.
 
 pub(crate) mod explain;
+pub(crate) mod import;
+pub(crate) mod lint;
 pub(crate) mod log_level;
+pub(crate) mod release;
 pub(crate) mod run;
 pub(crate) mod simulate;
 pub(crate) mod status;
+pub(crate) mod taint;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, ValueEnum};
@@ -40,6 +44,10 @@ pub(crate) fn dispatch(Cli { command, cluster }: Cli) -> Result<Exit> {
         Command::Status(args) => block_on(status::execute(args, &cluster)),
         Command::Explain(args) => block_on(explain::execute(args, &cluster)),
         Command::Simulate(args) => block_on(simulate::execute(args, &cluster)),
+        Command::Taint(args) => block_on(async { Ok(taint::execute(*args, &cluster).await) }),
+        Command::Release(args) => block_on(release::execute(args, &cluster)),
+        Command::Lint(args) => block_on(lint::execute(args, &cluster)),
+        Command::Import(args) => import::execute(&args),
         Command::LogLevel(args) => block_on(log_level::execute(args)).map(|()| Exit::Fine),
         Command::Crd => output::print(&serde_saphyr::to_string(&taintgate_core::gate::crd())?)
             .map(|_| Exit::Fine),

@@ -67,7 +67,7 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
         pods: Pods::All(source.namespace.as_str().into()),
         workloads: (Kind::WORKLOADS.into(), only.map(Into::into)),
         admission: true,
-        lease: false,
+        ..Scope::default()
     };
     let mut snapshot = source.read(&scope).await?;
     require_nodes(&snapshot)?;

@@ -72,7 +72,7 @@ async fn watch(args: &Args, source: &Source<'_>, api: Api, scope: Scope) -> Resu
     let mut shown: Option<Option<StatusReport>> = None;
     loop {
         let snapshot = match mirror.next(|| source.builder()).await {
-            Ok(builder) => source.finish(builder),
+            Ok(builder) => builder.finish(source.admission()),
             Err(error) if shown.is_none() => return Err(unreachable_cluster(error)),
             Err(error) => {
                 if shown.replace(None) != Some(None) {

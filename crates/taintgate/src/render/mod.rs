@@ -2,7 +2,9 @@
 
 mod explain;
 mod html;
+mod impact;
 mod json;
+mod lint;
 mod simulate;
 mod status;
 
@@ -10,7 +12,9 @@ use std::io::Write;
 
 pub(crate) use explain::{nodes, workload};
 pub(crate) use html::page;
+pub(crate) use impact::impact;
 pub(crate) use json::SimulationJson;
+pub(crate) use lint::{annotations, findings, rule_page, sarif};
 pub(crate) use simulate::simulation;
 pub(crate) use status::status;
 use tabwriter::TabWriter;

@@ -5,6 +5,7 @@
 mod bed;
 mod crd;
 mod daemon_sets;
+mod editing;
 mod gates;
 mod inspect;
 mod istio;

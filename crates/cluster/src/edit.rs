@@ -1,0 +1,93 @@
+//! Changes that a person asks for: a node's taints, an eviction, an emergency release.
+
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json};
+use taintgate_core::{
+    object::{Kind, Node, Pod},
+    taint::Taint,
+    time::Timestamp,
+};
+
+use crate::{Api, ApiError, Collection, NodeWrite};
+
+/// How often a node is read and decided on again after losing a race.
+const ATTEMPTS: usize = 30;
+
+/// How to write.
+#[derive(Clone, Copy, Debug)]
+pub struct WriteOptions<'a> {
+    /// The name under which the API server records the change.
+    pub field_manager: &'a str,
+    /// Have the server check the write, but not store it.
+    pub dry_run: bool,
+}
+
+impl Api {
+    /// Reads one node whole.
+    pub async fn node(&self, name: &str) -> Result<Value, ApiError> {
+        self.get(&format!("/api/v1/nodes/{}", escaped(name))).await
+    }
+
+    /// Gives the node the taints that `decide` returns, with the guarded write. If the node has
+    /// changed meanwhile, it is read and decided on again. Returns the node as it then is, and the
+    /// rest of what `decide` returned last.
+    pub async fn edit_taints<T>(
+        &self,
+        mut object: Value,
+        options: WriteOptions<'_>,
+        decide: impl Fn(&Node) -> (Option<Vec<Taint>>, T),
+    ) -> Result<(Value, T), ApiError> {
+        let mut attempts = 1;
+        loop {
+            let node = Node::deserialize(&object)?;
+            let (taints, outcome) = decide(&node);
+            let Some(taints) = taints else {
+                return Ok((object, outcome));
+            };
+            let write = NodeWrite::new(&node, &taints, node.state.as_ref());
+            let dry_run = if options.dry_run { "&dryRun=All" } else { "" };
+            let path = format!(
+                "/api/v1/nodes/{}?fieldManager={}{dry_run}",
+                node.name,
+                escaped(options.field_manager)
+            );
+            match self.submit(http::Request::patch(path), &write.patch).await {
+                Err(error) if error.code() == Some(409) && attempts < ATTEMPTS => attempts += 1,
+                written => return Ok((written?, outcome)),
+            }
+            object = self.node(&node.name).await?;
+        }
+    }
+
+    /// Asks for the pod to be evicted. A 429 means that its budget does not allow that yet.
+    pub async fn evict(&self, pod: &Pod) -> Result<(), ApiError> {
+        let (namespace, name) = (&pod.state.namespace, &pod.state.name);
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"namespace": namespace, "name": name}});
+        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction");
+        self.create::<IgnoredAny>(&path, &eviction).await.map(drop)
+    }
+
+    /// Sets a stored gate's `taintgate.dev/release-until`.
+    pub async fn release_until(&self, gate: &str, until: Timestamp) -> Result<(), ApiError> {
+        let patch = json!({"metadata": {"annotations": {"taintgate.dev/release-until": format!("{until:.0}")}}});
+        let path = format!("{}/{gate}", Collection::all(Kind::TaintGate).path());
+        self.patch::<IgnoredAny>(&path, &patch).await.map(drop)
+    }
+
+    /// Who the API server takes us for.
+    pub async fn user(&self) -> Result<String, ApiError> {
+        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+        let review: Value = self
+            .create("/apis/authentication.k8s.io/v1/selfsubjectreviews", &review)
+            .await?;
+        Ok(review["status"]["userInfo"]["username"]
+            .as_str()
+            .unwrap_or_default()
+            .into())
+    }
+}
+
+/// What a user typed, as one segment of a path or one value of a query.
+fn escaped(text: &str) -> String {
+    percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string()
+}

@@ -1,0 +1,30 @@
+use std::collections::HashSet;
+
+use crate::lint::{Draft, Rule, Severity, context::Context};
+
+pub(super) const RULE: Rule = Rule {
+    name: "duplicate-toleration",
+    severity: Severity::Note,
+    about: "The same toleration is listed twice. That is harmless, but often a merge gone wrong.",
+    given: "",
+    bad: "tolerations: [{key: gpu, operator: Exists}, {key: gpu, operator: Exists}]
+",
+    good: "tolerations: [{key: gpu, operator: Exists}]
+",
+    check,
+};
+
+fn check(context: &Context<'_>) -> Vec<Draft> {
+    let mut drafts = Vec::new();
+    for pod in &context.pods {
+        let mut seen = HashSet::new();
+        let repeated = pod
+            .tolerations
+            .iter()
+            .filter(|(_, toleration)| !seen.insert(toleration));
+        drafts.extend(
+            repeated.map(|(spot, _)| spot.draft("this toleration is listed twice", "keep one")),
+        );
+    }
+    drafts
+}

@@ -1,0 +1,43 @@
+use taintgate_core::explain::resembles;
+
+use crate::lint::{Draft, Rule, Severity, context::Context};
+
+pub(super) const RULE: Rule = Rule {
+    name: "unknown-field",
+    severity: Severity::Error,
+    about: "A toleration has only key, operator, value, effect and tolerationSeconds. kubectl refuses any other field, and other clients drop it.",
+    given: "",
+    bad: "tolerations: [{key: gpu, operator: Exists, efect: NoSchedule}]
+",
+    good: "tolerations: [{key: gpu, operator: Exists, effect: NoSchedule}]
+",
+    check,
+};
+
+fn check(context: &Context<'_>) -> Vec<Draft> {
+    const FIELDS: [&str; 5] = ["key", "operator", "value", "effect", "tolerationSeconds"];
+    let mut drafts = Vec::new();
+    for (spot, _) in context.tolerations() {
+        // A `$` starts a directive of a strategic merge patch.
+        for (name, value) in spot
+            .tree
+            .entries()
+            .filter(|(name, _)| !FIELDS.contains(name) && !name.starts_with('$'))
+        {
+            let meant = FIELDS
+                .into_iter()
+                .find(|field| resembles(field, name) && spot.tree.get(field).is_none());
+            let help = format!(
+                "write {}",
+                meant.map_or_else(|| FIELDS.join(", "), String::from)
+            );
+            drafts.push(
+                spot.to(value)
+                    .key()
+                    .draft(format!("a toleration has no field {name}"), help)
+                    .replacing(name, meant),
+            );
+        }
+    }
+    drafts
+}

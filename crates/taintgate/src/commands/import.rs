@@ -1,0 +1,63 @@
+//! `taintgate import`.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+use taintgate_core::{object::Kind, text::printable};
+use taintgate_manifest::{Error, Inputs, import};
+
+use super::Exit;
+use crate::output;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// IstioOperators, istiod's Helm values or NodeReadinessRules: files, folders, or - for standard input
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// Print the gates with dryRun: true, to run beside the old tool
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub(crate) fn execute(args: &Args) -> Result<Exit> {
+    let (mut documents, mut specs) = (Vec::new(), BTreeMap::new());
+    for file in Inputs::find(&args.paths)?.load()? {
+        let located = |problem| Error {
+            file: file.name.clone(),
+            problem,
+        };
+        for object in file.objects().map_err(located)? {
+            let Some(mut gate) = import(&object).map_err(located)? else {
+                continue;
+            };
+            if let Some((earlier, spec)) =
+                specs.insert(gate.name.clone(), (file.name.clone(), gate.spec.clone()))
+            {
+                ensure!(
+                    spec == gate.spec,
+                    "{earlier} and {} give two different gates named {}; merge them into one file first",
+                    file.name,
+                    gate.name
+                );
+                continue;
+            }
+            if args.dry_run {
+                gate.spec["dryRun"] = true.into();
+            }
+            let kind = Kind::TaintGate;
+            let object = json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": {"name": gate.name}, "spec": gate.spec});
+            let comments: String = gate
+                .notes
+                .iter()
+                .map(|note| format!("# {}\n", printable(note)))
+                .collect();
+            documents.push(comments + &serde_saphyr::to_string(&object)?);
+        }
+    }
+    ensure!(
+        !documents.is_empty(),
+        "the input has no NodeReadinessRule, and no IstioOperator or Helm values that set pilot.taint"
+    );
+    output::print(&documents.join("---\n")).map(|_| Exit::Fine)
+}

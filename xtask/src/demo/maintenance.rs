@@ -1,0 +1,132 @@
+//! A mistake is caught before it ships, and a node is drained within a disruption budget.
+
+use serde_json::{Value, json};
+use taintgate_testkit::{User, eventually, kubelet};
+
+use super::Stage;
+
+const POD: &str = "\
+apiVersion: v1
+kind: Pod
+metadata: {name: tutorial}
+spec:
+  containers: [{name: main, image: example.com/main}]
+  tolerations:
+    - {key: gpu, operator: Equals, value: \"true\"} # from a tutorial
+";
+const PODS: &str = "/api/v1/namespaces/default/pods";
+
+pub(super) fn play(stage: &Stage<'_>) {
+    lint(stage);
+    drain(stage);
+}
+
+fn lint(stage: &Stage<'_>) {
+    stage.heading("A mistake is caught, and fixed");
+    stage.plane.sandbox.write("pod.yaml", POD);
+    let apply = ["apply", "--dry-run=server", "-f", "pod.yaml"];
+    stage.show("taintgate lint pod.yaml", &stage.taintgate("lint pod.yaml"));
+    assert!(!stage.plane.try_kubectl(&apply).status.success());
+    stage.step("apiserver", "agrees: refuses the pod");
+    stage.show(
+        "taintgate lint --fix pod.yaml",
+        &stage.taintgate("lint --fix pod.yaml"),
+    );
+    stage.plane.kubectl(&apply);
+    stage.step("apiserver", "agrees: accepts it now");
+}
+
+fn drain(stage: &Stage<'_>) {
+    let (plane, api) = (stage.plane, &stage.plane.api);
+    let pods_on = |node: &str| {
+        api.list(&format!(
+            "{PODS}?labelSelector=app%3Dshop&fieldSelector=spec.nodeName%3D{node}"
+        ))
+    };
+    let name = |pod: &Value| {
+        pod["metadata"]["name"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned()
+    };
+    let going = || {
+        pods_on("old-node")
+            .iter()
+            .filter(|pod| pod["metadata"]["deletionTimestamp"].is_string())
+            .map(name)
+            .collect::<Vec<_>>()
+    };
+    let join = |node: &str| {
+        api.create(
+            "/api/v1/nodes",
+            &kubelet::node(node, &json!({"role": "shop"}), &[]),
+        )
+    };
+    stage.heading("A node is drained within a disruption budget");
+    join("old-node");
+    let mut set = kubelet::daemon_set("shop", &json!({"nodeSelector": {"role": "shop"}}));
+    (set["kind"], set["spec"]["replicas"]) = ("ReplicaSet".into(), 2.into());
+    api.create("/apis/apps/v1/namespaces/default/replicasets", &set);
+    plane.kubectl(&[
+        "create",
+        "pdb",
+        "shop",
+        "--selector=app=shop",
+        "--min-available=1",
+    ]);
+    eventually("both pods are bound", || pods_on("old-node").len() == 2);
+    pods_on("old-node")
+        .iter()
+        .for_each(|pod| api.report_ready("default", &name(pod)));
+    let budget = "/apis/policy/v1/namespaces/default/poddisruptionbudgets/shop";
+    eventually("the budget allows one", || {
+        api.get(budget)["status"]["disruptionsAllowed"] == 1
+    });
+    join("new-node");
+    stage.step(
+        "(kubelet)",
+        "runs two shop pods on old-node; their budget wants one Ready",
+    );
+
+    let args = "taint node old-node maintenance:NoExecute --drain --yes";
+    let mut command = plane.sandbox.command(stage.taintgate);
+    let mut process = plane.sandbox.spawn(
+        command
+            .env("KUBECONFIG", plane.kubeconfig(User::Admin))
+            .args(args.split(' ')),
+    );
+    eventually("a pod is evicted", || !going().is_empty());
+    stage.show(&format!("taintgate {args}"), &process.log());
+    let replacement = api.await_pod("default", "shop", "new-node");
+    assert_eq!(
+        (going().len(), api.taints("old-node")),
+        (1, vec!["maintenance:NoSchedule".into()])
+    );
+    stage.step(
+        "taintgate",
+        &format!(
+            "adds NoSchedule and evicts {}; the budget holds the other",
+            going()[0]
+        ),
+    );
+
+    api.report_ready("default", &replacement);
+    stage.step(
+        "(kubelet)",
+        &format!("reports its replacement {replacement} Ready on new-node"),
+    );
+    eventually("the other pod is evicted", || going().len() == 2);
+    stage.step("taintgate", "evicts the other");
+    going()
+        .iter()
+        .for_each(|pod| api.delete(&format!("{PODS}/{pod}")));
+    stage.step("(kubelet)", "stops both");
+    eventually("the drain ends", || {
+        process.exit_status().is_some_and(|status| status.success())
+    });
+    stage.await_taints(
+        "old-node",
+        &["maintenance:NoExecute", "maintenance:NoSchedule"],
+        "only now adds NoExecute",
+    );
+}
