@@ -67,9 +67,14 @@ impl Api {
         self.create::<IgnoredAny>(&path, &eviction).await.map(drop)
     }
 
-    /// Sets a stored gate's `taintgate.dev/release-until`.
-    pub async fn release_until(&self, gate: &str, until: Timestamp) -> Result<(), ApiError> {
-        let patch = json!({"metadata": {"annotations": {"taintgate.dev/release-until": format!("{until:.0}")}}});
+    /// Sets a stored gate's `taintgate.dev/release-until`, and beside it who did so and why.
+    pub async fn release_until(
+        &self,
+        gate: &str,
+        until: Timestamp,
+        reason: &str,
+    ) -> Result<(), ApiError> {
+        let patch = json!({"metadata": {"annotations": {"taintgate.dev/release-until": format!("{until:.0}"), "taintgate.dev/release-reason": reason}}});
         let path = format!("{}/{gate}", Collection::all(Kind::TaintGate).path());
         self.patch::<IgnoredAny>(&path, &patch).await.map(drop)
     }

@@ -6,7 +6,7 @@ use taintgate_core::{
     taint::{Effect, Taint},
 };
 
-use crate::{Tree, Value, header::Header};
+use crate::{Position, Tree, Value, header::Header};
 
 /// How a format writes effects.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -123,8 +123,10 @@ const FORMATS: &[Format] = &[
     Format { mark: Kind("kubelet.config.k8s.io", &["KubeletConfiguration"]), taints: &[("registerWithTaints", Plain)], stands: Stands::IfTainted, ..BASE },
     Format { mark: Kind("bootstrap.cluster.x-k8s.io", &["KubeadmConfig", "KubeadmConfigTemplate"]), pools: &["spec.joinConfiguration.nodeRegistration", "spec.template.spec.joinConfiguration.nodeRegistration"], ..KUBEADM },
     Format { mark: Kind("controlplane.cluster.x-k8s.io", &["KubeadmControlPlane"]), pools: &["spec.kubeadmConfigSpec.initConfiguration.nodeRegistration", "spec.kubeadmConfigSpec.joinConfiguration.nodeRegistration"], stands: Stands::ControlPlane, ..KUBEADM },
+    Format { mark: Kind("bootstrap.cluster.x-k8s.io", &["KubeadmConfig"]), pools: &["spec.initConfiguration.nodeRegistration"], stands: Stands::IfTainted, ..KUBEADM },
+    Format { mark: Kind("controlplane.cluster.x-k8s.io", &["KubeadmControlPlane"]), pools: &["spec.machineTemplate.spec"], taints: &[("taints", Permanent)], stands: Stands::IfTainted, ..BASE },
     Format { mark: Kind("cluster.x-k8s.io", &["Machine", "MachineDeployment", "MachineSet", "MachinePool"]), pools: &["spec", "spec.template.spec"], taints: &[("taints", Permanent)], stands: Stands::IfTainted, ..BASE },
-    Format { mark: Kind("cluster.x-k8s.io", &["Cluster"]), pools: &["spec.topology.workers.*[]"], taints: &[("taints", Permanent)], stands: Stands::IfTainted, ..BASE },
+    Format { mark: Kind("cluster.x-k8s.io", &["Cluster"]), pools: &["spec.topology.controlPlane", "spec.topology.workers.*[]"], taints: &[("taints", Permanent)], stands: Stands::IfTainted, ..BASE },
     Format { mark: Kind("infrastructure.cluster.x-k8s.io", &["AWSManagedMachinePool"]), pools: &["spec"], spelling: Spelling::Kebab, ..BASE },
     Format { mark: Kind("infrastructure.cluster.x-k8s.io", &["AzureManagedMachinePool"]), pools: &["spec"], taints: &[("taints", Permanent)], ..AKS },
     Format { mark: Kind("infrastructure.cluster.x-k8s.io", &["GCPManagedMachinePool"]), pools: &["spec"], labels: "kubernetesLabels", taints: &[("kubernetesTaints", Gke)], ..BASE },
@@ -138,6 +140,7 @@ const FORMATS: &[Format] = &[
     Format { mark: Terraform("aws_eks_node_group"), name: "node_group_name", taints: &[("taint", Plain)], ..EKS },
     Format { mark: Terraform("google_container_node_pool"), ..GKE_PLAN },
     Format { mark: Terraform("google_container_cluster"), pools: &["", "node_pool[]"], stands: Stands::IfTainted, ..GKE_PLAN },
+    Format { mark: Terraform("azurerm_kubernetes_cluster"), pools: &["default_node_pool[]"], labels: "node_labels", ..AKS },
     Format { mark: Terraform("azurerm_kubernetes_cluster_node_pool"), labels: "node_labels", taints: &[("node_taints", Permanent)], ..AKS },
 ];
 
@@ -156,6 +159,8 @@ pub(crate) struct Entry<'t> {
     /// With an effect that is misspelt for its format as [`Effect::Other`].
     pub(crate) taint: Taint,
     pub(crate) role: Role,
+    /// Where the list that it is in starts.
+    pub(crate) list: Position,
     /// A map of key, value and effect; or text that holds them.
     pub(crate) tree: &'t Tree<'t>,
 }
@@ -259,9 +264,17 @@ impl Format {
             .taints
             .iter()
             .flat_map(|(path, role)| tree.select(path).into_iter().map(|list| (list, *role)));
-        let entries: Vec<Entry<'t>> = lists
+        let mut entries: Vec<Entry<'t>> = lists
             .flat_map(|(list, role)| self.entries(list, role))
             .collect();
+        if matches!(self.mark, Terraform(_)) {
+            // A plan leaves out what will be known only once it is applied.
+            entries.retain(|entry| {
+                !entry.taint.key.is_empty() && !entry.taint.effect.as_str().is_empty()
+            });
+        }
+        let critical = (tree.text("only_critical_addons_enabled") == Some("true"))
+            .then(|| Taint::new("CriticalAddonsOnly", "true", Effect::NoSchedule));
 
         let of_role = |startup: bool| {
             entries
@@ -302,7 +315,7 @@ impl Format {
             name: name.clone(),
             labels: labels.chain(named).collect(),
             choices: Vec::new(),
-            taints: of_role(false).chain(implied).collect(),
+            taints: of_role(false).chain(implied).chain(critical).collect(),
             startup_taints: of_role(true).collect(),
         });
         Declared {
@@ -320,6 +333,7 @@ impl Format {
             taint: Taint::new(key, value, self.spelling.read(effect)),
             role,
             tree,
+            list: list.at,
         };
         let of_item = |item: &'t Tree<'t>| -> Vec<Entry<'t>> {
             let Some(text) = item.scalar() else {

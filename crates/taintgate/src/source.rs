@@ -124,7 +124,8 @@ impl<'a> Source<'a> {
     /// Adds the cluster's objects, if there is a cluster.
     pub(crate) async fn read_cluster(&self, scope: &Scope, builder: &mut Builder) -> Result<()> {
         let Some(api) = &self.api else { return Ok(()) };
-        let bar = progress("{spinner} Listing {msg}: {human_pos} objects so far", 0);
+        let bar = progress("{spinner} Listing {msg}: {human_pos} objects so far", 0)
+            .with_message("nodes");
         let on_page = |kind: Kind, count: usize| {
             bar.set_message(kind.resource());
             bar.inc(count as u64);

@@ -403,15 +403,17 @@ fn import_prints_the_equal_gate_and_names_what_is_lost() {
         let sandbox = Sandbox::default();
         sandbox.write("in.yaml", input);
         let (code, text) = run(&sandbox, "import in.yaml");
+        let (text, on_stderr) = text.split_once("note: ").unwrap();
+        assert!(on_stderr.contains(notes[0]));
         assert_eq!(
             (
                 code,
-                &serde_saphyr::from_str::<Value>(&text).unwrap()["spec"]
+                &serde_saphyr::from_str::<Value>(text).unwrap()["spec"]
             ),
             (0, &spec)
         );
         assert!(notes.iter().all(|note| text.contains(note)), "{text}");
-        assert_eq!(rules_found(&text), [""; 0]);
+        assert_eq!(rules_found(text), [""; 0]);
         assert!(
             run(&sandbox, "import --dry-run in.yaml")
                 .1
@@ -426,4 +428,52 @@ fn import_prints_the_equal_gate_and_names_what_is_lost() {
         .0,
         2
     );
+}
+
+#[test]
+fn a_fix_that_is_not_certain_is_not_made() {
+    for toleration in [
+        "{key: a, efect: NoSchedule, Effect: NoExecute}",
+        "{key: a, values: [x]}",
+        "{key: a, value: !!bool \"true\"}",
+        "{key: a, value: &shared true}",
+    ] {
+        let (sandbox, text) = (
+            Sandbox::default(),
+            deployment(&format!("tolerations: [{toleration}]")),
+        );
+        let file = sandbox.write("f.yaml", &text);
+        assert_eq!(
+            (
+                run(&sandbox, "lint --fix f.yaml").0,
+                fs::read_to_string(file).unwrap()
+            ),
+            (1, text)
+        );
+    }
+}
+
+#[test]
+fn what_is_only_part_of_an_object_is_no_error_and_what_is_no_kind_is() {
+    let deadlock = RULES
+        .iter()
+        .find(|rule| rule.name == "gate-deadlock")
+        .unwrap();
+    let gate_patch = "apiVersion: taintgate.dev/v1alpha1\nkind: TaintGate\nmetadata: {name: mesh}\nspec: {dryRun: true}";
+    let plan = "planned_values: {root_module: {resources: [{address: a, type: aws_eks_node_group, values: {taint: [{effect: NO_SCHEDULE}, null]}}]}}";
+    let kubeadm = "apiVersion: kubeadm.k8s.io/v1beta3\nkind: JoinConfiguration\n\
+                   nodeRegistration: {taints: [{key: a, effect: NoSchedule}], kubeletExtraArgs: {register-with-taints: 'a:NoSchedule'}}";
+    for text in [
+        [deadlock.given, deadlock.good, deadlock.bad].join("---\n"),
+        [deadlock.given, gate_patch].join("---\n"),
+        plan.into(),
+        kubeadm.into(),
+    ] {
+        assert_eq!(rules_found(&text), [""; 0], "{text}");
+    }
+    assert_eq!(
+        rules_found(&deployment("containers: []").replace("apps/v1", "extensions/v1beta1")),
+        ["unreadable"]
+    );
+    assert_eq!(run(&Sandbox::default(), "lint -").0, 2);
 }

@@ -194,10 +194,14 @@ impl Edit {
                 add.push(taint);
             }
         }
-        Self {
-            add,
-            remove: self.remove.clone(),
-        }
+        // Removing a stand-in has to wait for the last step.
+        let remove = self
+            .remove
+            .iter()
+            .filter(|spec| !add.iter().any(|taint| spec.names(taint)))
+            .cloned()
+            .collect();
+        Self { add, remove }
     }
 
     /// What is left of it on a node where some of it has been done, so that a drain can carry on.

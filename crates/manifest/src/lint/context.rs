@@ -16,6 +16,7 @@ use taintgate_core::{
 use super::Surroundings;
 use crate::{
     Position, Problem, Tree,
+    header::Header,
     pools::{self, Declared, Entry},
     templates::pod_specs,
 };
@@ -107,7 +108,15 @@ impl<'t> Context<'t> {
         } = surroundings;
         let (mut pods, mut declared, mut gates, mut problems) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let mut intact = true;
+        let (mut intact, mut copies) = (true, HashMap::<_, usize>::new());
+        let identity = |root: &'t Tree<'t>| {
+            ["kind", "metadata.namespace", "metadata.name"].map(|path| root.text(path))
+        };
+        files
+            .iter()
+            .flatten()
+            .flatten()
+            .for_each(|root| *copies.entry(identity(root)).or_default() += 1);
         for (file, objects) in files.iter().enumerate() {
             problems.extend(
                 objects
@@ -122,10 +131,18 @@ impl<'t> Context<'t> {
                     tree: root,
                     at: root.at,
                 };
-                let kind = root
-                    .text("apiVersion")
-                    .zip(root.text("kind"))
-                    .and_then(|(version, kind)| Kind::of(version, kind));
+                let text = |field| root.text(field).map(Str::from);
+                let header = Header {
+                    api_version: text("apiVersion"),
+                    kind: text("kind"),
+                };
+                let kind = header.resolve(|| false, root.at).unwrap_or_else(|problem| {
+                    // Without an apiVersion it is more likely some tool's settings than a manifest.
+                    problems.extend(header.api_version.is_some().then_some((file, problem)));
+                    None
+                });
+                // A base and its Kustomize patches: what they add up to is not known here.
+                let layered = copies[&identity(root)] > 1;
                 let specs = pod_specs(root);
                 // A patch for Kustomize may have no template, and is no mistake.
                 let is_patch =
@@ -141,8 +158,14 @@ impl<'t> Context<'t> {
                     declared.push((spot.to(found.tree), found));
                 }
                 for object in objects {
-                    if let Object::Gate(stored) = &object {
+                    if let Object::Gate(stored) = &object
+                        && (!layered || root.text("spec.taint.key").is_some())
+                    {
                         gates.push((spot, stored.gate.clone()));
+                    }
+                    if layered && matches!(object, Object::Gate(_) | Object::Workload(_)) {
+                        intact &= matches!(&object, Object::Workload(workload) if workload.daemon_set.is_none());
+                        continue;
                     }
                     intact &= object.flaw().is_none();
                     builder.add(object);

@@ -21,9 +21,15 @@ impl Fix {
     pub(super) fn locate(line: &str, column: usize, old: String, new: String) -> Option<Self> {
         let (start, first) = line.char_indices().nth(column - 1)?;
         let offset = start + usize::from(first == '"' || first == '\'');
-        line[offset..]
-            .starts_with(&old)
-            .then_some(Self { offset, old, new })
+        // A tag gives the text another meaning, and an anchor other users.
+        let before = line[..start]
+            .split_whitespace()
+            .next_back()
+            .unwrap_or_default();
+        let marked = before
+            .trim_start_matches(['[', '{'])
+            .starts_with(['!', '&']);
+        (line[offset..].starts_with(&old) && !marked).then_some(Self { offset, old, new })
     }
 }
 

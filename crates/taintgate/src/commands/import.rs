@@ -1,6 +1,6 @@
 //! `taintgate import`.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, io::IsTerminal, path::PathBuf};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -44,6 +44,14 @@ pub(crate) fn execute(args: &Args) -> Result<Exit> {
             }
             if args.dry_run {
                 gate.spec["dryRun"] = true.into();
+            }
+            // Piped into kubectl, the comments would go unread.
+            for note in gate
+                .notes
+                .iter()
+                .filter(|_| !std::io::stdout().is_terminal())
+            {
+                output::complain(&format!("note: gate {}: {note}", gate.name));
             }
             let kind = Kind::TaintGate;
             let object = json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": {"name": gate.name}, "spec": gate.spec});

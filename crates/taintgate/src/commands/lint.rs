@@ -78,6 +78,12 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
         "there is no .yaml, .yml or .json file there; check the paths"
     );
 
+    let is_blank = |file: &File| file.text.as_ref().is_ok_and(|text| text.trim().is_empty());
+    ensure!(
+        paths != [PathBuf::from("-")] || !files.iter().all(is_blank),
+        "standard input is empty; did the command before the pipe fail?"
+    );
+
     let source = Source::open(&args.source, cluster, args.live).await?;
     let mut builder = source.builder();
     source

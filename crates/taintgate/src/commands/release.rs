@@ -59,6 +59,12 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
         !args.reason.trim().is_empty(),
         "--reason is empty; say why, for whoever reads the events"
     );
+    ensure!(
+        args.selector
+            .as_ref()
+            .is_none_or(|selector| !selector.is_empty()),
+        "-l is empty; to open every node, pass --all"
+    );
     let targeted = args.all || args.selector.is_some() || !args.nodes.is_empty();
     ensure!(
         targeted || args.period.is_some(),
@@ -87,7 +93,15 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
         .filter_map(|node| Some((node, release.of(node, now)?)))
         .collect();
     let until = args.period.map(|period| after(now, period));
-    output::note(&preview(gate, &held, until));
+    let all_held = snapshot
+        .hosts
+        .iter()
+        .filter(|host| host.pool.is_none() && release.of(&host.node, now).is_some());
+    output::note(&preview(
+        gate,
+        &held,
+        until.map(|until| (until, all_held.count() - held.len())),
+    ));
     let opening: Vec<&Node> = held
         .iter()
         .filter(|(_, opening)| !opening.removed.is_empty())
@@ -98,13 +112,27 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
         return Ok(Exit::with_findings(incomplete));
     }
     confirm(args.yes, "Go ahead?")?;
+    // While the question waited, another gate may have stopped passing.
+    let fresh = if args.yes {
+        None
+    } else {
+        Some(source.read(&Scope::default()).await?)
+    };
+    let release = match &fresh {
+        Some(fresh) => Release::new(fresh, args.gate(fresh)?),
+        None => release,
+    };
 
     let user = api
         .user()
         .await
         .unwrap_or_else(|_| "an unknown user".into());
+    let note = format!(
+        "{user} released gate {} by hand: {}",
+        gate.name, args.reason
+    );
     if let Some(until) = until {
-        let set = api.release_until(&gate.name, until).await;
+        let set = api.release_until(&gate.name, until, &note).await;
         set.map_err(|error| {
             anyhow!(
                 "nothing was changed: {}",
@@ -116,10 +144,6 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
             gate.name
         ))?;
     }
-    let note = format!(
-        "{user} released gate {} by hand: {}",
-        gate.name, args.reason
-    );
     let mut outcomes = stream::iter(opening)
         .map(|node| open(api, &release, gate, node, &note))
         .buffered(CONCURRENCY);
@@ -170,7 +194,8 @@ impl Args {
     }
 }
 
-fn preview(gate: &Gate, held: &[(&Node, Opening)], until: Option<Timestamp>) -> String {
+/// `until` comes with the number of held nodes that were not asked for.
+fn preview(gate: &Gate, held: &[(&Node, Opening)], until: Option<(Timestamp, usize)>) -> String {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (node, opening) in held {
         groups
@@ -191,7 +216,7 @@ fn preview(gate: &Gate, held: &[(&Node, Opening)], until: Option<Timestamp>) -> 
                 Some(why) => format!("  Does not open {}: {why}.", some_of(nodes)),
             }),
     );
-    lines.extend(until.map(|until| format!("Until {until:.0}, a running controller opens every node of this gate, new ones too, and closes none.")));
+    lines.extend(until.map(|(until, others)| format!("Until {until:.0}, a running controller opens every node of this gate ({others} more now, and new ones) and closes none. They stay open afterwards.")));
     lines
         .iter()
         .map(|line| format!("{}\n", printable(line)))

@@ -243,7 +243,7 @@ fn a_drain_keeps_to_the_budget_and_carries_on_where_it_stopped() {
     let drain = "taint node n1 m=1:NoExecute --drain --yes";
     assert!(
         run(&bed, drain).2.contains(
-            "cannot drain default/loose: no controller would bring them back; pass --force"
+            "cannot drain default/loose: no controller would bring them back, and their emptyDir would be lost; pass --force and"
         )
     );
     assert!(
@@ -320,6 +320,7 @@ fn release_opens_on_the_record_but_not_what_another_gate_holds() {
     for (args, expected) in [
         ("g n1", "pass --yes"),
         ("g", "name the nodes"),
+        ("g --selector= --yes", "-l is empty"),
         ("h --all", "the gates are: g, other"),
         ("g n9", "no node"),
         ("istio --all", "pass --istio"),
@@ -365,4 +366,48 @@ fn release_opens_on_the_record_but_not_what_another_gate_holds() {
     );
     bed.stays("shared", &["x:NoSchedule", T]);
     bed.stays("n1", &["x:NoSchedule"]);
+}
+
+#[test]
+fn a_drain_keeps_its_barrier_up_and_evicts_nothing_that_it_did_not_preview() {
+    let bed = Bed::new();
+    let add = |name: &str, node: &str, toleration: Value| {
+        let spec = json!({"nodeName": node, "tolerations": [toleration]});
+        bed.api.create(
+            DEFAULT_PODS,
+            &kubelet::pod(name, &json!({"app": "web"}), &spec),
+        );
+    };
+    bed.api.join("clash", &["m=a:NoExecute"]);
+    add("settled", "clash", json!({"key": "m", "value": "a"}));
+    let (code, _, stderr) = run(
+        &bed,
+        "taint node clash m=b:NoExecute --drain --force --timeout=5s",
+    );
+    assert!(
+        code == 1 && stderr.contains("--overwrite is false"),
+        "{stderr}"
+    );
+    assert_eq!(
+        (pods_on(&bed, "clash"), bed.api.taints("clash").len()),
+        (vec![("settled".into(), false)], 1)
+    );
+
+    bed.api.join("n1", &["m:NoSchedule"]);
+    let returns = json!({"operator": "Exists", "effect": "NoSchedule"});
+    add("first", "n1", returns.clone());
+    let mut drain = bed.plane.sandbox.spawn(&mut command(
+        &bed,
+        "taint node n1 m:NoExecute m:NoSchedule- --drain --force --yes",
+    ));
+    eventually("the pod is evicted", || {
+        pods_on(&bed, "n1") == [("first".into(), true)]
+    });
+    assert_eq!(bed.api.taints("n1"), ["m:NoSchedule"]);
+    add("replacement", "n1", returns);
+    bed.api.delete(&format!("{DEFAULT_PODS}/first"));
+    eventually("it ends", || {
+        drain.exit_status().is_some_and(|status| status.success())
+    });
+    assert_eq!(bed.api.taints("n1"), ["m:NoExecute"]);
 }

@@ -1,4 +1,6 @@
-use std::collections::HashSet;
+use std::collections::BTreeSet;
+
+use crate::pools::Role;
 
 use crate::lint::{Draft, Rule, Severity, context::Context};
 
@@ -29,12 +31,15 @@ spec:
 fn check(context: &Context<'_>) -> Vec<Draft> {
     let mut drafts = Vec::new();
     for (spot, declared) in &context.declared {
-        let mut seen = HashSet::new();
-        for entry in declared
-            .entries
-            .iter()
-            .filter(|entry| !seen.insert((&entry.taint.key, &entry.taint.effect)))
-        {
+        // Two ways to give a kubelet its taints are alternatives, while Karpenter's two lists add up.
+        let mut seen = BTreeSet::new();
+        for entry in declared.entries.iter().filter(|entry| {
+            !seen.insert((
+                &entry.taint.key,
+                &entry.taint.effect,
+                (entry.role == Role::Plain).then_some(entry.list),
+            ))
+        }) {
             let message = format!("{}:{} is listed twice", entry.taint.key, entry.taint.effect);
             drafts.push(spot.to(entry.tree).draft(message, "keep one"));
         }

@@ -11,15 +11,7 @@ pub(super) const RULE: Rule = Rule {
     name: "fits-no-pool",
     severity: Severity::Warning,
     about: "No node or pool in the input would take this workload, whatever room it had. It is checked only if the input has some, and all of it could be read.",
-    given: r#"apiVersion: karpenter.sh/v1
-kind: NodePool
-metadata: {name: gpu}
-spec:
-  template:
-    metadata: {labels: {pool: gpu}}
-    spec:
-      taints: [{key: gpu, value: "true", effect: NoSchedule}]
-"#,
+    given: super::examples::GPU_POOL,
     bad: "nodeSelector: {pool: gpu}
 ",
     good: r#"tolerations: [{key: gpu, value: "true"}]

@@ -23,14 +23,7 @@ spec:
     spec:
       tolerations: []
 ",
-    good: "apiVersion: apps/v1
-kind: DaemonSet
-metadata: {name: agent}
-spec:
-  template:
-    spec:
-      tolerations: [{key: not-ready, operator: Exists}]
-",
+    good: super::examples::TOLERANT_AGENT,
     check,
 };
 

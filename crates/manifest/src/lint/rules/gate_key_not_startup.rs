@@ -5,13 +5,7 @@ pub(super) const RULE: Rule = Rule {
     name: "gate-key-not-startup",
     severity: Severity::Warning,
     about: "A pool that a gate selects does not declare the gate's key as a startup taint. Without the taint its nodes join open. With it as a permanent taint, the autoscaler thinks that no pod fits them, or the provider puts it back. GKE has only that kind, so there the key needs the autoscaler's startup prefix.",
-    given: "apiVersion: taintgate.dev/v1alpha1
-kind: TaintGate
-metadata: {name: mesh}
-spec:
-  taint: {key: not-ready}
-  requires: [{label: {key: ready}}]
-",
+    given: super::examples::GATE_ON_A_LABEL,
     bad: "apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata: {name: general}
@@ -20,14 +14,7 @@ spec:
     spec:
       taints: [{key: not-ready, effect: NoSchedule}]
 ",
-    good: "apiVersion: karpenter.sh/v1
-kind: NodePool
-metadata: {name: general}
-spec:
-  template:
-    spec:
-      startupTaints: [{key: not-ready, effect: NoSchedule}]
-",
+    good: super::examples::POOL_WITH_A_STARTUP_TAINT,
     check,
 };
 

@@ -12,13 +12,7 @@ spec:
   taint: {key: node.kubernetes.io/not-ready}
   requires: [{label: {key: ready}}]
 ",
-    good: "apiVersion: taintgate.dev/v1alpha1
-kind: TaintGate
-metadata: {name: mesh}
-spec:
-  taint: {key: not-ready}
-  requires: [{label: {key: ready}}]
-",
+    good: super::examples::GATE_ON_A_LABEL,
     check,
 };
 

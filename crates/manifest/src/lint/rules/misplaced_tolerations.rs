@@ -46,7 +46,10 @@ fn check(context: &Context<'_>) -> Vec<Draft> {
                         "move it into the pod's spec, beside containers",
                     ));
                 } else if name != "tolerations" {
-                    let meant = tree.get("tolerations").is_none().then_some("tolerations");
+                    let rivals = tree
+                        .entries()
+                        .filter(|(other, _)| resembles(other, "tolerations"));
+                    let meant = (rivals.count() == 1).then_some("tolerations");
                     drafts.push(
                         spot.draft(
                             format!("a pod's spec has no field {name}"),

@@ -3,6 +3,7 @@
 mod duplicate_taint;
 mod duplicate_toleration;
 mod eviction_loop;
+mod examples;
 mod exists_with_value;
 mod fits_no_pool;
 mod gate_deadlock;

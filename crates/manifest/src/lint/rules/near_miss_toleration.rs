@@ -10,15 +10,7 @@ pub(super) const RULE: Rule = Rule {
     name: "near-miss-toleration",
     severity: Severity::Warning,
     about: "A toleration nearly matches a taint of a node or pool in the input, and matches none. Matching is exact, and minds case.",
-    given: r#"apiVersion: karpenter.sh/v1
-kind: NodePool
-metadata: {name: gpu}
-spec:
-  template:
-    metadata: {labels: {pool: gpu}}
-    spec:
-      taints: [{key: gpu, value: "true", effect: NoSchedule}]
-"#,
+    given: super::examples::GPU_POOL,
     bad: r#"tolerations: [{key: gpu, value: "True"}]
 nodeSelector: {pool: gpu}
 "#,

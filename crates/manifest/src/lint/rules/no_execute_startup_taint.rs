@@ -16,14 +16,7 @@ spec:
     spec:
       startupTaints: [{key: not-ready, effect: NoExecute}]
 ",
-    good: "apiVersion: karpenter.sh/v1
-kind: NodePool
-metadata: {name: general}
-spec:
-  template:
-    spec:
-      startupTaints: [{key: not-ready, effect: NoSchedule}]
-",
+    good: super::examples::POOL_WITH_A_STARTUP_TAINT,
     check,
 };
 

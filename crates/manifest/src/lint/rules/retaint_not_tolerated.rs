@@ -22,14 +22,7 @@ spec:
     spec:
       tolerations: [{key: not-ready}]
 ",
-    good: "apiVersion: apps/v1
-kind: DaemonSet
-metadata: {name: agent}
-spec:
-  template:
-    spec:
-      tolerations: [{key: not-ready, operator: Exists}]
-",
+    good: super::examples::TOLERANT_AGENT,
     check,
 };
 

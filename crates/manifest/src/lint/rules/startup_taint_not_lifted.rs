@@ -7,13 +7,7 @@ pub(super) const RULE: Rule = Rule {
     name: "startup-taint-not-lifted",
     severity: Severity::Warning,
     about: "Nothing lifts a pool's startup taint, so its nodes stay shut; Karpenter never lifts one itself. It is checked only with --live or if the input has a gate, and not for keys that have a well-known remover.",
-    given: "apiVersion: taintgate.dev/v1alpha1
-kind: TaintGate
-metadata: {name: mesh}
-spec:
-  taint: {key: not-ready}
-  requires: [{label: {key: ready}}]
-",
+    given: super::examples::GATE_ON_A_LABEL,
     bad: "apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata: {name: general}
@@ -22,14 +16,7 @@ spec:
     spec:
       startupTaints: [{key: not-ready, effect: NoSchedule}, {key: no-gpu, effect: NoSchedule}]
 ",
-    good: "apiVersion: karpenter.sh/v1
-kind: NodePool
-metadata: {name: general}
-spec:
-  template:
-    spec:
-      startupTaints: [{key: not-ready, effect: NoSchedule}]
-",
+    good: super::examples::POOL_WITH_A_STARTUP_TAINT,
     check,
 };
 

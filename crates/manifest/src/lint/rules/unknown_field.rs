@@ -31,6 +31,11 @@ fn check(context: &Context<'_>) -> Vec<Draft> {
                 "write {}",
                 meant.map_or_else(|| FIELDS.join(", "), String::from)
             );
+            let rivals = spot
+                .tree
+                .entries()
+                .filter(|(other, _)| meant.is_some_and(|meant| resembles(meant, other)));
+            let meant = meant.filter(|_| rivals.count() == 1 && value.scalar().is_some());
             drafts.push(
                 spot.to(value)
                     .key()

@@ -1,13 +1,12 @@
 //! `taint --drain`: the pods leave through the Eviction API, within their budgets.
 
-use std::{cell::RefCell, time::Duration};
+use std::{cell::RefCell, collections::BTreeSet, time::Duration};
 
 use anyhow::{Result, anyhow, ensure};
 use taintgate_cluster::{Api, Collection};
 use taintgate_core::{
-    edit::{Displaced, Impact, must_drain},
-    object::{Kind, Object},
-    taint::Taint,
+    edit::{Displaced, Edit, Impact, must_drain},
+    object::{Kind, Object, Pod},
     text::{counted, some_of},
     time::parse_duration,
 };
@@ -46,10 +45,17 @@ pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
 impl DrainArgs {
     /// The flag that a pod like this needs and has not been given.
     fn lacking(&self, unowned: bool, empty_dir: bool) -> Option<&'static str> {
-        let force =
-            (unowned && !self.force).then_some("no controller would bring them back; pass --force");
-        force.or((empty_dir && !self.delete_emptydir_data)
-            .then_some("their emptyDir would be lost; pass --delete-emptydir-data"))
+        match (
+            unowned && !self.force,
+            empty_dir && !self.delete_emptydir_data,
+        ) {
+            (true, true) => Some(
+                "no controller would bring them back, and their emptyDir would be lost; pass --force and --delete-emptydir-data",
+            ),
+            (true, false) => Some("no controller would bring them back; pass --force"),
+            (false, true) => Some("their emptyDir would be lost; pass --delete-emptydir-data"),
+            (false, false) => None,
+        }
     }
 
     /// Refuses, before anything is changed, a drain that would take pods that need a flag.
@@ -101,12 +107,20 @@ impl DrainArgs {
         &self,
         api: &Api,
         node: &str,
-        added: &[Taint],
+        edit: &Edit,
         place: &RefCell<String>,
     ) -> Result<()> {
         let on_node = Collection::all(Kind::Pod).with_field("spec.nodeName", node);
         let bar = progress("{prefix} {bar:30} {pos}/{len} pods gone {wide_msg}", 0)
             .with_prefix(node.to_owned());
+        let (barriers, mut first) = (edit.softened().add, None);
+        let identity = |pod: &Pod| {
+            (
+                pod.state.namespace.clone(),
+                pod.state.name.clone(),
+                pod.state.created,
+            )
+        };
         loop {
             let mut pods = Vec::new();
             api.list(&on_node, &mut |object| {
@@ -117,7 +131,13 @@ impl DrainArgs {
                 })
             })
             .await?;
-            pods.retain(|pod| must_drain(pod, added).is_some());
+            pods.retain(|pod| must_drain(pod, &edit.add).is_some());
+            // A replacement that tolerates NoSchedule may come straight back, and would do so for ever.
+            let first: &BTreeSet<_> =
+                first.get_or_insert_with(|| pods.iter().map(identity).collect());
+            pods.retain(|pod| {
+                first.contains(&identity(pod)) || must_drain(pod, &barriers).is_some()
+            });
             if pods.is_empty() {
                 return Ok(());
             }

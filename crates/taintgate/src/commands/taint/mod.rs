@@ -159,12 +159,14 @@ async fn taint(
     let (place, mut printed) = (RefCell::new("before its first node".to_owned()), 0);
     let work = async {
         for (mut object, node) in objects.into_iter().zip(&nodes) {
-            if args.drain.drain && args.dry_run == DryRun::None {
+            // A node that refuses the edit was not in the preview, so it must not be drained.
+            if args.drain.drain && args.dry_run == DryRun::None && args.decide(&edit, node).is_ok()
+            {
                 place.replace(format!("as it began on node {}", node.name));
                 args.write(api, object, &edit.softened())
                     .await?
                     .map_err(|mut refusals| anyhow!(refusals.remove(0)))?;
-                args.drain.empty(api, &node.name, &edit.add, &place).await?;
+                args.drain.empty(api, &node.name, &edit, &place).await?;
                 object = api.node(&node.name).await?;
             }
             match args.write(api, object, &edit).await {
@@ -295,6 +297,9 @@ impl Args {
                 output::note(&render::impact(&impact))
             }
             Format::Text => {}
+        }
+        if may_evict && self.dry_run != DryRun::None && risky {
+            output::complain("This is a dry run: nothing is changed.");
         }
         self.drain.check(&impact)?;
         confirm(
