@@ -18,6 +18,7 @@ pub mod lint;
 mod pools;
 mod scalar;
 mod templates;
+mod threads;
 mod tree;
 mod yaml;
 

@@ -4,16 +4,17 @@
 //! begin alike. A guess is used only if the part before it then parses exactly up to it, so a wrong
 //! one costs time and nothing else.
 
-use std::{borrow::Cow, io, sync::LazyLock, thread};
+use std::{borrow::Cow, io, thread};
 
 use memchr::memmem;
 use taintgate_core::object::Object;
 
 use super::Window;
-use crate::header::{Header, Sink};
+use crate::{
+    header::{Header, Sink},
+    threads::THREADS,
+};
 
-static THREADS: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, |n| n.get().min(4)));
 /// Less than this is not worth a thread.
 const LEAST: usize = 256 << 10;
 

@@ -15,7 +15,7 @@ use taintgate_core::{
 };
 
 use self::context::{Context, Spot};
-use crate::File;
+use crate::{File, threads};
 
 /// How bad a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -131,7 +131,7 @@ pub struct Surroundings {
 
 /// Checks the files together. Findings are in the order of the files, then of their lines.
 pub fn lint(files: &[File], surroundings: Surroundings) -> Vec<Finding> {
-    let parsed: Vec<_> = files.iter().map(File::objects).collect();
+    let parsed = threads::map(files, File::objects);
     let context = Context::new(&parsed, surroundings);
     let mut drafts: BTreeMap<usize, Vec<(&Rule, Draft)>> = BTreeMap::new();
     for rule in RULES {
