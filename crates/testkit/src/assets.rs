@@ -1,4 +1,4 @@
-//! Finds the control plane's binaries, and installs them on first use.
+//! Finds the control plane and the tools that check the project, and installs them on first use.
 
 use std::{
     env, fs,
@@ -17,7 +17,7 @@ struct Package {
     binaries: &'static [&'static str],
 }
 
-const PACKAGES: [Package; 3] = [
+const CONTROL_PLANE: [Package; 3] = [
     Package {
         name: "etcd-3.4.16-ha8f183a_0",
         extension: "tar.bz2",
@@ -42,26 +42,65 @@ const PACKAGES: [Package; 3] = [
     },
 ];
 
-/// The path of `etcd`, `kubectl`, `kube-apiserver`, `kube-scheduler` or `kube-controller-manager`:
-/// from the folder `KUBEBUILDER_ASSETS` if that is set, else from the cache.
+const TOOLS: [Package; 6] = [
+    Package {
+        name: "actionlint-1.7.12-h8bc977c_0",
+        extension: "conda",
+        sha256: "1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209",
+        binaries: &["actionlint"],
+    },
+    Package {
+        name: "cargo-deny-0.19.0-hb17b654_0",
+        extension: "conda",
+        sha256: "2fde7b941f0dbffabd1bbf73bd28bc7f68b122b3aa096fb8da26feca76000ce8",
+        binaries: &["cargo-deny"],
+    },
+    Package {
+        name: "crane-0.21.6-hfc2019e_0",
+        extension: "conda",
+        sha256: "9ea6c7b64f5599813539a0c28f8a1359efe8fc05ac32fdc30793e0d5927d6ae9",
+        binaries: &["crane"],
+    },
+    Package {
+        name: "kubernetes-helm-4.2.0-h519d9b9_0",
+        extension: "conda",
+        sha256: "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
+        binaries: &["helm"],
+    },
+    Package {
+        name: "kubernetes-node-1.34.3-h6950dcc_0",
+        extension: "conda",
+        sha256: "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
+        binaries: &["kubelet"],
+    },
+    Package {
+        name: "prometheus-2.34.0-ha8f183a_0",
+        extension: "tar.bz2",
+        sha256: "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
+        binaries: &["prometheus", "promtool"],
+    },
+];
+
+/// The path of a program that a pinned package has: from the folder `KUBEBUILDER_ASSETS` if that is
+/// set and has it, else from the cache. A control plane is never put together from both.
 pub fn binary(name: &str) -> PathBuf {
+    let has_it = |package: &&Package| package.binaries.contains(&name);
     if let Some(folder) = env::var_os("KUBEBUILDER_ASSETS").filter(|folder| !folder.is_empty()) {
         let path = Path::new(&folder).join(name);
-        let advice = "put it there, or unset KUBEBUILDER_ASSETS to have it installed";
+        if path.is_file() {
+            return std::path::absolute(path).expect("find the current folder");
+        }
         assert!(
-            path.is_file(),
-            "{} does not exist; {advice}",
+            TOOLS.iter().any(|package| has_it(&package)),
+            "{} does not exist; put it there, or unset KUBEBUILDER_ASSETS to have it installed",
             path.display()
         );
-        return std::path::absolute(path).expect("find the current folder");
     }
     assert!(
         (env::consts::OS, env::consts::ARCH) == ("linux", "x86_64"),
         "{name} installs itself only on x86-64 Linux; set KUBEBUILDER_ASSETS to a folder that has it"
     );
-    let package = PACKAGES
-        .iter()
-        .find(|package| package.binaries.contains(&name));
+    let package = CONTROL_PLANE.iter().chain(&TOOLS).find(has_it);
     let package = package.unwrap_or_else(|| panic!("no pinned package has {name}"));
     let folder = cache().join(package.name);
     if let Err(error) = install(package, &folder) {
