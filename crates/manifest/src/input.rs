@@ -1,11 +1,11 @@
 //! Finds the files, keeps them within the limit, and undoes how they were saved.
 
 use std::{
-    cell::Cell,
     collections::HashSet,
     fs::File,
     io::{self, Cursor, Read},
     path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
@@ -13,7 +13,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use taintgate_core::object::Object;
 use walkdir::WalkDir;
 
-use crate::{Error, MAX_INPUT_BYTES, Problem, header::Sink, json, yaml};
+use crate::{Error, MAX_INPUT_BYTES, Problem, header::Sink, json, threads, yaml};
 
 /// A text up to this size is tried as JSON whole. A longer one is judged by how it starts.
 const HEAD: u64 = 1 << 20;
@@ -97,10 +97,11 @@ impl Inputs {
 
     /// Reads each file whole, once. One that cannot be read says so itself.
     pub fn load(&self) -> Result<Vec<crate::File>, Error> {
-        let (done, mut seen) = (Cell::new(0), HashSet::new());
-        let load = |path: &PathBuf| {
+        let (done, mut seen) = (AtomicU64::new(0), HashSet::new());
+        let load = |&path: &&PathBuf| {
             let whole = |source: &mut dyn Read| {
-                let mut bytes = Vec::new();
+                // Room for most manifests, so that one read takes them whole.
+                let mut bytes = Vec::with_capacity(8 << 10);
                 Meter {
                     source,
                     done: &done,
@@ -114,7 +115,7 @@ impl Inputs {
             } else {
                 File::open(path).and_then(|mut file| whole(&mut file))
             };
-            if done.get() > MAX_INPUT_BYTES {
+            if bytes.is_err() && done.load(Relaxed) > MAX_INPUT_BYTES {
                 return Err(error(path, Problem::anywhere(OVER_THE_LIMIT)));
             }
             Ok(crate::File::new(
@@ -123,19 +124,20 @@ impl Inputs {
                 bytes,
             ))
         };
-        self.files
+        let paths: Vec<_> = self
+            .files
             .iter()
             .filter(|path| seen.insert(*path))
-            .map(load)
-            .collect()
+            .collect();
+        threads::map(&paths, load).into_iter().collect()
     }
 
     /// Gives `sink` each object of a kind that we read, and `progress` the bytes done so far.
     pub fn read(&self, sink: &mut dyn FnMut(Object), progress: &dyn Fn(u64)) -> Result<(), Error> {
-        let done = Cell::new(0);
+        let done = AtomicU64::new(0);
         for file in &self.files {
             let read = |source: &mut dyn Read, sink| {
-                let start = done.get();
+                let start = done.load(Relaxed);
                 read_text(
                     &mut Meter {
                         source,
@@ -169,16 +171,16 @@ fn is_manifest(file: &Path) -> bool {
 /// Counts what is read, since the size of a pipe is not known beforehand.
 struct Meter<'a> {
     source: &'a mut dyn Read,
-    done: &'a Cell<u64>,
+    done: &'a AtomicU64,
     progress: &'a dyn Fn(u64),
 }
 
 impl Read for Meter<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.source.read(buffer)?;
-        self.done.set(self.done.get() + read as u64);
-        (self.progress)(self.done.get());
-        if self.done.get() > MAX_INPUT_BYTES {
+        let done = self.done.fetch_add(read as u64, Relaxed) + read as u64;
+        (self.progress)(done);
+        if done > MAX_INPUT_BYTES {
             Err(io::Error::other(OVER_THE_LIMIT))
         } else {
             Ok(read)

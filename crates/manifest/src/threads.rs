@@ -9,8 +9,11 @@ pub(crate) static THREADS: LazyLock<usize> =
 const STACK: usize = 8 << 20;
 
 /// Maps the items in order. A share for which no thread can be started is done on this one.
-pub(crate) fn map<'a, T: Sync, R: Send>(items: &'a [T], each: fn(&'a T) -> R) -> Vec<R> {
-    let work = move |share: &'a [T]| share.iter().map(each).collect::<Vec<_>>();
+pub(crate) fn map<'a, T: Sync, R: Send>(
+    items: &'a [T],
+    each: impl Fn(&'a T) -> R + Sync,
+) -> Vec<R> {
+    let work = |share: &'a [T]| share.iter().map(&each).collect::<Vec<_>>();
     let mut shares = items.chunks(items.len().div_ceil(*THREADS).max(1));
     let first = shares.next().unwrap_or_default();
     thread::scope(|scope| {

@@ -4,7 +4,7 @@
 //! begin alike. A guess is used only if the part before it then parses exactly up to it, so a wrong
 //! one costs time and nothing else.
 
-use std::{borrow::Cow, io, thread};
+use std::{borrow::Cow, io};
 
 use memchr::memmem;
 use taintgate_core::object::Object;
@@ -12,7 +12,7 @@ use taintgate_core::object::Object;
 use super::Window;
 use crate::{
     header::{Header, Sink},
-    threads::THREADS,
+    threads::{self, THREADS},
 };
 
 /// Less than this is not worth a thread.
@@ -25,25 +25,17 @@ pub(super) fn items(bytes: &[u8], list: &Header, depth: usize, sink: Sink<'_>) -
     if cuts.len() < 3 {
         return 0;
     }
-    thread::scope(|scope| {
-        let parts = || cuts.windows(2).map(|ends| &bytes[ends[0]..ends[1]]);
-        let start =
-            |bytes| thread::Builder::new().spawn_scoped(scope, move || part(bytes, list, depth));
-        let helpers: Vec<_> = parts().skip(1).map(start).collect();
-        let first = part(&bytes[..cuts[1]], list, depth);
-        let others = helpers
-            .into_iter()
-            .map_while(|helper| helper.ok()?.join().ok());
-        let mut done = 0;
-        for ((objects, length), whole) in [first].into_iter().chain(others).zip(parts()) {
-            objects.into_iter().for_each(&mut *sink);
-            done += length;
-            if length < whole.len() {
-                break;
-            }
+    let parts: Vec<&[u8]> = cuts.windows(2).map(|at| &bytes[at[0]..at[1]]).collect();
+    let decoded = threads::map(&parts, |bytes| part(bytes, list, depth));
+    let mut done = 0;
+    for ((objects, length), whole) in decoded.into_iter().zip(parts) {
+        objects.into_iter().for_each(&mut *sink);
+        done += length;
+        if length < whole.len() {
+            break;
         }
-        done
-    })
+    }
+    done
 }
 
 /// Both ends, and between them places that look like the start of an item.

@@ -1,6 +1,8 @@
 //! Builds trees from the YAML parser's events, with kubectl's reading of scalars, merges and
 //! duplicate keys.
 
+mod plain;
+
 use std::{borrow::Cow, collections::HashMap};
 
 use serde::Deserialize;
@@ -20,6 +22,10 @@ const VALUE_WEIGHT: usize = 64;
 
 /// Every document of the text, whole.
 pub fn documents(text: &str) -> Result<Vec<Tree<'_>>, Problem> {
+    plain::documents(text).map_or_else(|| parse(text), Ok)
+}
+
+fn parse(text: &str) -> Result<Vec<Tree<'_>>, Problem> {
     let (mut reader, mut trees) = (Reader::new(text), Vec::new());
     while let Some(tree) = reader.document(&mut |item, _| Ok(Some(item)))? {
         trees.push(tree);
