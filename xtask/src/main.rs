@@ -1,17 +1,17 @@
 //! Tasks for those who work on taintgate: `cargo xtask --help`.
 
 mod browser;
+mod cargo;
 mod demo;
+mod e2e;
+mod release;
 
-use std::{
-    env,
-    path::PathBuf,
-    process::{Command, Stdio},
-};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::Parser;
-use serde_json::Value;
+
+use crate::cargo::{Build, build};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -24,42 +24,30 @@ enum Task {
     },
     /// Test the HTML pages in Chromium, and leave pictures of them in target/browser
     Browser,
+    /// Build the container image into target/image, with no container tool
+    Image,
+    /// Build the archive, its checksum and a krew manifest into target/dist
+    Dist {
+        /// Where the archive will be served from, for the krew manifest
+        #[arg(long, value_name = "URL")]
+        base_url: Option<String>,
+    },
+    /// Run the chart and the image on a real kubelet, in a private network. Needs root
+    E2e {
+        /// Build as yourself, and run only the test under sudo
+        #[arg(long)]
+        sudo: bool,
+        #[arg(long, hide = true, value_name = "IMAGE")]
+        inside: Option<PathBuf>,
+    },
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
-        Task::Demo { keep } => demo::run(&build("dev")?, keep),
-        Task::Browser => browser::run(&build("dev")?),
+        Task::Demo { keep } => demo::run(&build(Build::Debug)?, keep),
+        Task::Browser => browser::run(&build(Build::Debug)?),
+        Task::Image => release::image::run().map(drop),
+        Task::Dist { base_url } => release::dist::run(base_url.as_deref()),
+        Task::E2e { sudo, inside } => inside.map_or_else(|| e2e::run(sudo), |at| e2e::inside(&at)),
     }
-}
-
-/// Builds the taintgate binary, and returns its path.
-fn build(profile: &str) -> Result<PathBuf> {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    // What cargo set for this program would look to the inner build like changed settings.
-    for (name, _) in env::vars_os() {
-        let text = name.to_string_lossy();
-        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-            cargo.env_remove(&name);
-        }
-    }
-    let output = cargo
-        .args([
-            "build",
-            "--locked",
-            "--workspace",
-            "--bin",
-            "taintgate",
-            "--profile",
-            profile,
-        ])
-        .arg("--message-format=json-render-diagnostics")
-        .current_dir(taintgate_testkit::repository())
-        .stderr(Stdio::inherit())
-        .output()
-        .context("cannot run cargo")?;
-    ensure!(output.status.success(), "taintgate does not build");
-    let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
-    let path = messages.find_map(|message| Some(message.ok()?["executable"].as_str()?.into()));
-    path.context("cargo did not say where the binary is")
 }

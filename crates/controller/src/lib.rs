@@ -11,6 +11,7 @@
 //! one task that changes them. No gate logic lives here: that is `taintgate_core::decision`.
 
 mod cache;
+mod crd;
 mod driver;
 mod feed;
 mod http;
@@ -54,7 +55,7 @@ type Shared = Arc<Mutex<Reconciler>>;
 pub struct Options {
     /// A gate that needs no CRD. A stored gate of the same name replaces it.
     pub built_in: Option<Gate>,
-    /// Where to serve probes, metrics and the debug page.
+    /// Where to serve probes, metrics and the pages.
     pub http_address: String,
     /// Where to serve log levels.
     pub admin_address: String,
@@ -112,6 +113,7 @@ pub async fn run(
         http::router(shared.clone(), Arc::clone(&ready)),
     ));
     servers.spawn(http::serve(admin, http::controlz::router(levels)));
+    servers.spawn(crd::check(api.clone()));
     servers.spawn(status::maintain(
         api.clone(),
         shared.clone(),

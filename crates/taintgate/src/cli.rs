@@ -1,8 +1,8 @@
 //! The command line. docs/cli.md is generated from it.
 
-use std::path::PathBuf;
+use std::{env, path::PathBuf};
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use taintgate_cluster::Connection;
 use taintgate_core::{gate::Gate, syntax, well_known};
 
@@ -20,16 +20,27 @@ pub(crate) struct Cli {
 
 /// Reads the arguments, or exits. `taint` keeps kubectl's exit code for bad ones too.
 pub(crate) fn parse() -> Cli {
-    Cli::try_parse().unwrap_or_else(|error| {
-        let lenient = Cli::command().ignore_errors(true).try_get_matches();
-        if error.use_stderr()
-            && lenient.is_ok_and(|matches| matches.subcommand_name() == Some("taint"))
-        {
-            let _ = error.print();
-            std::process::exit(1);
-        }
-        error.exit()
-    })
+    let program = env::args_os().next().map(PathBuf::from).unwrap_or_default();
+    let mut command = Cli::command();
+    if program
+        .file_stem()
+        .is_some_and(|name| name == "kubectl-taintgate")
+    {
+        command = command.bin_name("kubectl taintgate");
+    }
+    let parsed = command.try_get_matches();
+    parsed
+        .and_then(|matches| Cli::from_arg_matches(&matches))
+        .unwrap_or_else(|error| {
+            let lenient = Cli::command().ignore_errors(true).try_get_matches();
+            if error.use_stderr()
+                && lenient.is_ok_and(|matches| matches.subcommand_name() == Some("taint"))
+            {
+                let _ = error.print();
+                std::process::exit(1);
+            }
+            error.exit()
+        })
 }
 
 #[derive(Debug, Subcommand)]

@@ -3,7 +3,7 @@
 use std::{fs, net::TcpListener, path::Path, process::Command};
 
 use serde_json::{Value, json};
-use taintgate_testkit::{Sandbox, repository};
+use taintgate_testkit::{Sandbox, binary, repository};
 
 fn taintgate(sandbox: &Sandbox, args: &[&str]) -> Command {
     let mut command = sandbox.command(Path::new(env!("CARGO_BIN_EXE_taintgate")));
@@ -198,4 +198,21 @@ fn sigterm_ends_a_wait_for_the_credential_plugin() {
         sandbox.path().join("started").exists()
     });
     assert!(process.terminate().success());
+}
+
+#[test]
+fn kubectl_runs_the_plugin_under_its_own_name() {
+    let sandbox = Sandbox::default();
+    let plugin = Path::new(env!("CARGO_BIN_EXE_kubectl-taintgate"));
+    let run = |args: &[&str]| {
+        let mut kubectl = sandbox.command(binary("kubectl"));
+        kubectl
+            .env("PATH", plugin.with_file_name(""))
+            .arg("taintgate");
+        kubectl.args(args).output().expect("run kubectl")
+    };
+    let help = String::from_utf8(run(&["lint", "--help"]).stdout).unwrap();
+    assert!(help.contains("Usage: kubectl taintgate lint "), "{help}");
+    assert_eq!(run(&["lint", "absent.yaml"]).status.code(), Some(2));
+    assert!(stdout(&["--help"]).contains("Usage: taintgate "));
 }

@@ -90,9 +90,14 @@ impl ControlPlane {
             "--service-account-signing-key-file=accounts.key",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
-            // Each of these needs a controller that, with no kubelets, would only get in the way.
-            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
         ]);
+        if !flags
+            .iter()
+            .any(|flag| flag.starts_with("--disable-admission-plugins="))
+        {
+            // Each of these needs a controller that, with no kubelets, would only get in the way.
+            server.arg("--disable-admission-plugins=ServiceAccount,TaintNodesByCondition");
+        }
         let api_server = sandbox.spawn(server.args(flags));
         let url = format!("https://127.0.0.1:{port}");
         let config = kubeconfig(&sandbox, &url, Some(&token(&secret, User::Admin)));
@@ -161,7 +166,11 @@ impl ControlPlane {
         // At this level the eviction controller logs each deadline that it sets.
         self.start_component(
             "kube-controller-manager",
-            &[&controllers, "--vmodule=timed_workers=4"],
+            &[
+                &controllers,
+                "--root-ca-file=server.crt",
+                "--vmodule=timed_workers=4",
+            ],
         );
     }
 

@@ -91,9 +91,8 @@ impl Browser {
         call("POST", &format!("{}/{path}", self.session), body)
     }
 
-    pub(super) fn open(&self, file: &Path) -> Result<()> {
-        self.post("url", &json!({"url": format!("file://{}", file.display())}))
-            .map(drop)
+    pub(super) fn open(&self, url: &str) -> Result<()> {
+        self.post("url", &json!({"url": url})).map(drop)
     }
 
     pub(super) fn eval(&self, expression: &str) -> Result<Value> {

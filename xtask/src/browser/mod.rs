@@ -1,6 +1,7 @@
 //! `cargo xtask browser`: the HTML pages, used in a real browser.
 
 mod driver;
+mod status;
 
 use std::{fs, path::Path};
 
@@ -9,6 +10,8 @@ use serde_json::json;
 use taintgate_testkit::{Sandbox, kubelet, repository};
 
 use self::driver::Browser;
+
+const HOSTILE: &str = "</template></script><img src=x onerror=\"document.title='run'\">";
 
 pub(crate) fn run(taintgate: &Path) -> Result<()> {
     let sandbox = Sandbox::default();
@@ -22,7 +25,8 @@ pub(crate) fn run(taintgate: &Path) -> Result<()> {
             .arg(input)
             .args(flags)
             .output()?;
-        browser.open(&sandbox.write("page.html", output.stdout))
+        let page = sandbox.write("page.html", output.stdout);
+        browser.open(&format!("file://{}", page.display()))
     };
 
     open(
@@ -35,7 +39,7 @@ pub(crate) fn run(taintgate: &Path) -> Result<()> {
     assert_eq!(browser.console()?, json!([]));
     println!("simulate: explains its cells, filters, and asks for nothing from outside");
 
-    let evil = "</template></script><img src=x onerror=\"document.title='run'\">";
+    let evil = HOSTILE;
     let mut pod = kubelet::pod(evil, &json!({}), &json!({"nodeSelector": {evil: evil}}));
     pod["metadata"]["namespace"] = evil.into();
     let node = kubelet::node(evil, &json!({evil: evil}), &["<b>bold</b>:NoExecute"]);
@@ -52,6 +56,8 @@ pub(crate) fn run(taintgate: &Path) -> Result<()> {
     );
     assert_eq!(browser.console()?, json!([]));
     println!("simulate: hostile names stay text");
+
+    status::test(&browser, taintgate, &pictures)?;
     println!("Pictures are in {}", pictures.display());
     Ok(())
 }

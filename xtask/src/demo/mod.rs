@@ -65,6 +65,10 @@ pub(crate) fn run(taintgate: &Path, keep: bool) -> Result<()> {
         say("  kubectl get nodes,taintgates");
         say("  taintgate status --istio");
         say(&format!(
+            "  curl http://{}/   # the status page, for a browser",
+            controller.http
+        ));
+        say(&format!(
             "  curl 'http://{}/debug/krtz?pretty'",
             controller.http
         ));

@@ -1,7 +1,8 @@
-//! The two HTTP servers: probes, metrics and the debug page on one, log levels on the other.
+//! The two HTTP servers: probes, metrics and the pages on one, log levels on the other.
 
 pub(crate) mod controlz;
 pub(crate) mod krtz;
+mod page;
 
 use std::{
     net::SocketAddr,
@@ -39,10 +40,7 @@ pub(crate) fn router(shared: Shared, ready: Arc<AtomicBool>) -> Router {
         ),
     };
     Router::new()
-        .route(
-            "/",
-            get(async || "taintgate serves /healthz, /readyz, /metrics and /debug/krtz?pretty\n"),
-        )
+        .route("/", get(page::serve))
         .route("/debug/krtz", get(krtz::page))
         .route_layer(from_fn(loopback_only))
         .route("/healthz", get(async || "ok\n"))

@@ -65,6 +65,7 @@ pub(crate) struct Standing {
 
 #[derive(Debug)]
 pub(crate) struct Held {
+    pub(crate) since: Timestamp,
     pub(crate) cause: Cause,
     pub(crate) timed_out: bool,
     pub(crate) deadlocked: bool,
@@ -355,6 +356,11 @@ impl Reconciler {
                     self.reporter
                         .verdict(node, gate, verdict, old, &mut told, now.wall);
                 }
+                if let (Some(held), None) =
+                    (old.and_then(|old| old.held.as_ref()), verdict.held_since)
+                {
+                    self.reporter.opened(name, &verdict.gate, held, now.wall);
+                }
                 let wants_room = asked.contains(&verdict.gate) && verdict.retaint.is_some();
                 Standing::new(verdict, wants_room, told)
             })
@@ -414,16 +420,20 @@ enum Intent {
 
 impl Standing {
     fn new(verdict: &Verdict, wants_room: bool, told: Told) -> Self {
-        let held = verdict.cause().map(|cause| Held {
-            cause: cause.clone(),
-            timed_out: verdict.timed_out,
-            deadlocked: verdict.deadlock.is_some(),
-            behind_gate: verdict
-                .checks
-                .iter()
-                .flat_map(|c| c.behind_gate.clone())
-                .collect(),
-        });
+        let held = verdict
+            .held_since
+            .zip(verdict.cause())
+            .map(|(since, cause)| Held {
+                since,
+                cause: cause.clone(),
+                timed_out: verdict.timed_out,
+                deadlocked: verdict.deadlock.is_some(),
+                behind_gate: verdict
+                    .checks
+                    .iter()
+                    .flat_map(|c| c.behind_gate.clone())
+                    .collect(),
+            });
         Self {
             gate: verdict.gate.clone(),
             held: held.map(Box::new),

@@ -2,6 +2,7 @@
 
 pub(crate) mod events;
 pub(crate) mod metrics;
+pub(crate) mod releases;
 pub(crate) mod status;
 
 use std::{
@@ -23,10 +24,13 @@ use taintgate_core::{
 use tokio::{sync::mpsc, time::Instant};
 use tracing::{debug, error, info, warn};
 
-use self::metrics::{Counters, WriteResult};
+use self::{
+    metrics::{Counters, WriteResult},
+    releases::{Release, Releases},
+};
 use crate::{
     logging::UNTAINT,
-    reconciler::{Now, Standing, Write},
+    reconciler::{Held, Now, Standing, Write},
 };
 
 /// When every write fails alike, one line in this time is an error and the rest are debug.
@@ -45,6 +49,7 @@ pub(crate) struct Told {
 
 pub(crate) struct Reporter {
     pub(crate) counters: Counters,
+    pub(crate) releases: Releases,
     events: mpsc::Sender<NodeEvent>,
     /// The nodes whose present run of denials has had its event.
     denied: HashSet<Str>,
@@ -57,6 +62,7 @@ impl Reporter {
     pub(crate) fn new(events: mpsc::Sender<NodeEvent>) -> Self {
         Self {
             counters: Counters::default(),
+            releases: Releases::default(),
             events,
             denied: HashSet::new(),
             unanswered: HashMap::new(),
@@ -149,6 +155,17 @@ impl Reporter {
         {
             debug!(target: UNTAINT, gate = %gate.name, "node {} is held: {cause}", node.name);
         }
+    }
+
+    /// A node that the gate held is open, whoever opened it.
+    pub(crate) fn opened(&mut self, node: &Str, gate: &Str, held: &Held, now: Timestamp) {
+        self.releases.push(Release {
+            node: node.clone(),
+            gate: gate.clone(),
+            at: now,
+            held: elapsed(held.since, now),
+            timed_out: held.timed_out,
+        });
     }
 
     /// A node has registered without the gate's taint, so nothing kept pods off it.

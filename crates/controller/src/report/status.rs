@@ -22,7 +22,12 @@ use taintgate_core::{
 use tokio::time::sleep;
 use tracing::warn;
 
-use crate::{Shared, leader::Leadership, logging::DEFAULT, reconciler::Reconciler};
+use crate::{
+    Shared,
+    leader::Leadership,
+    logging::DEFAULT,
+    reconciler::{Held, Reconciler},
+};
 
 const POLL: Duration = Duration::from_millis(500);
 /// The least time between two writes of one gate's status.
@@ -236,23 +241,30 @@ fn describe(
     })
 }
 
+/// Why the node is held, in words that others held for the same reason share.
+pub(crate) fn shared_cause(state: &Reconciler, node: &str, held: &Held) -> String {
+    denial(state, node, held).unwrap_or_else(|| held.cause.shared())
+}
+
+fn denial(state: &Reconciler, node: &str, held: &Held) -> Option<String> {
+    let words = "the gate passes, but the API server denies the write; see the WriteDenied event";
+    (held.cause == Cause::Releasing && state.reporter.is_denied(node)).then(|| words.into())
+}
+
 fn commonest_causes(state: &Reconciler, gate: &Gate) -> Vec<CauseGroup> {
-    let denial = "the gate passes, but the API server denies the write; see the WriteDenied event";
-    let mut groups: BTreeMap<String, Vec<(&Str, Option<&Cause>)>> = BTreeMap::new();
+    let mut groups: BTreeMap<String, Vec<(&Str, &Held)>> = BTreeMap::new();
     for (node, standing) in state.standings(&gate.name) {
         let Some(held) = &standing.held else { continue };
-        let denied = held.cause == Cause::Releasing && state.reporter.is_denied(node);
-        let cause = (!denied).then_some(&held.cause);
-        let shared = cause.map_or(denial.into(), Cause::shared);
-        groups.entry(shared).or_default().push((node, cause));
+        let group = groups.entry(shared_cause(state, node, held)).or_default();
+        group.push((node, held));
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, nodes)| std::cmp::Reverse(nodes.len()));
-    let group = |(message, mut nodes): (String, Vec<(&Str, Option<&Cause>)>)| {
+    let group = |(message, mut nodes): (String, Vec<(&Str, &Held)>)| {
         nodes.sort_by_key(|(node, _)| *node);
-        let examples = nodes.iter().take(3).map(|(node, cause)| HeldNode {
+        let examples = nodes.iter().take(3).map(|(node, held)| HeldNode {
             node: node.to_string(),
-            cause: line(&cause.map_or(denial.into(), Cause::to_string)),
+            cause: line(&denial(state, node, held).unwrap_or_else(|| held.cause.to_string())),
         });
         CauseGroup {
             message: line(&message),

@@ -46,6 +46,39 @@ pub fn crd() -> Value {
     })
 }
 
+/// The fields and values of this release that an installed CRD would drop or refuse. What a later
+/// release has added is no matter.
+pub fn missing_from_crd(installed: &Value) -> Vec<String> {
+    let mut versions = installed["spec"]["versions"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let Some(theirs) = versions.find(|version| version["name"] == VERSION) else {
+        return vec![format!("the version {VERSION}")];
+    };
+    let (ours, mut missing) = (&crd()["spec"]["versions"][0], Vec::new());
+    let [ours, theirs] = [ours, theirs].map(|version| &version["schema"]["openAPIV3Schema"]);
+    compare(ours, theirs, "", &mut missing);
+    missing
+}
+
+fn compare(ours: &Value, theirs: &Value, path: &str, missing: &mut Vec<String>) {
+    if let (Some(wanted), Some(known)) = (ours["enum"].as_array(), theirs["enum"].as_array()) {
+        let unknown = wanted.iter().filter(|value| !known.contains(value));
+        missing.extend(unknown.map(|value| format!("{value} in {path}")));
+    }
+    if let Some(items) = ours.get("items") {
+        compare(items, &theirs["items"], &format!("{path}[]"), missing);
+    }
+    for (name, field) in ours["properties"].as_object().into_iter().flatten() {
+        let path = format!("{path}.{name}");
+        match theirs["properties"].get(name) {
+            Some(installed) => compare(field, installed, &path, missing),
+            None => missing.push(path),
+        }
+    }
+}
+
 fn schema_of<T: JsonSchema>() -> Schema {
     let settings = SchemaSettings::draft07()
         .with(|settings| {

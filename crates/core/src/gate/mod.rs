@@ -10,7 +10,7 @@ mod stored;
 use std::time::Duration;
 
 pub use check::InvalidGate;
-pub use crd::crd;
+pub use crd::{crd, missing_from_crd};
 pub use spec::{TimeoutAction, Trigger};
 pub use stored::StoredGate;
 

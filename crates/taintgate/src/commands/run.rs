@@ -9,7 +9,7 @@ use crate::cli::{ClusterArgs, IstioArgs, go_bool, namespace};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Where to serve /healthz, /readyz and /metrics, and to loopback callers /debug/krtz
+    /// Where to serve /healthz, /readyz and /metrics, and to loopback callers the status page and /debug/krtz
     #[arg(long, default_value = "127.0.0.1:8080", value_name = "HOST:PORT")]
     http_address: String,
     /// Where to serve log levels, in Istio's ControlZ protocol. It has no authentication

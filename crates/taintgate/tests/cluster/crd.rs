@@ -4,7 +4,7 @@ use std::fs;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use taintgate_core::gate::{Gate, StoredGate};
+use taintgate_core::gate::{Gate, StoredGate, missing_from_crd};
 use taintgate_testkit::repository;
 
 use crate::bed::*;
@@ -167,4 +167,23 @@ fn a_stored_v1alpha1_gate_opens_whole() {
     let gate = StoredGate::deserialize(stored).unwrap().gate;
     assert_eq!(gate.leaves().count(), 8);
     assert!(gate.retaint().is_some() && matches!(gate.release_until, Some(Ok(_))));
+}
+
+#[test]
+fn the_controller_warns_of_a_crd_that_is_older_than_itself() {
+    let bed = Bed::with_gates([]);
+    let path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/taintgates.taintgate.dev";
+    let mut crd = bed.api.get(path);
+    assert_eq!(missing_from_crd(&crd), [""; 0]);
+    let spec = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties";
+    let spec = crd.pointer_mut(spec).expect("the spec's fields");
+    spec["fromLater"] = spec
+        .as_object_mut()
+        .and_then(|spec| spec.remove("dryRun"))
+        .expect("dryRun");
+    spec["retaint"]["properties"]["when"]["items"]["enum"] = json!(["Failure"]);
+    bed.api.patch(path, &json!({"spec": crd["spec"]}));
+    let warning =
+        "CRD is out of date, and lacks .spec.dryRun and \"Reboot\" in .spec.retaint.when[];";
+    bed.run(&[]).await_log(warning);
 }

@@ -1,0 +1,140 @@
+//! Runs cargo from within a task.
+
+use std::{
+    env, fs,
+    path::PathBuf,
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use taintgate_testkit::repository;
+
+/// How the product is built.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Build {
+    /// With the features of the tests, so that the two share their work.
+    Debug,
+    /// As `cargo install` builds it.
+    Release,
+    /// The same, but needing no library, and naming no path of the machine that built it.
+    Static,
+}
+
+fn cargo() -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    // What cargo set for this program would look to the inner build like changed settings.
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(&name);
+        }
+    }
+    cargo.current_dir(repository());
+    cargo
+}
+
+/// The standard output of a command that must succeed.
+pub(crate) fn output(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot run {:?}", command.get_program()))?;
+    ensure!(output.status.success(), "{command:?} failed");
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// This machine's target triple.
+pub(crate) fn host() -> Result<String> {
+    let about = output(cargo().arg("-vV"))?;
+    let host = about.lines().find_map(|line| line.strip_prefix("host: "));
+    Ok(host.context("cargo does not say what its host is")?.into())
+}
+
+/// Builds `taintgate` and, beside it, `kubectl-taintgate`. Returns the path of the first.
+pub(crate) fn build(how: Build) -> Result<PathBuf> {
+    let mut cargo = cargo();
+    cargo.args([
+        "build",
+        "--locked",
+        "--message-format=json-render-diagnostics",
+    ]);
+    match how {
+        Build::Debug => cargo.args(["--workspace", "--bin=taintgate"]),
+        Build::Release | Build::Static => cargo.args(["--release", "--package=taintgate"]),
+    };
+    if how == Build::Static {
+        let flags = ["-Ctarget-feature=+crt-static", "-Cstrip=symbols"].map(String::from);
+        let flags = [&flags[..], &path_remaps()?].concat().join("\x1f");
+        // With a target named, the flags leave build scripts and macros alone.
+        cargo.args(["--target", &host()?]);
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", flags);
+    }
+    let messages = output(&mut cargo)?;
+    let messages = serde_json::Deserializer::from_str(&messages).into_iter::<Value>();
+    let mut built = messages
+        .flatten()
+        .filter(|m| m["target"]["name"] == "taintgate");
+    let path = built.find_map(|message| Some(message["executable"].as_str()?.into()));
+    path.context("cargo did not say where the binary is")
+}
+
+/// Panic messages name source files. Those of the workspace are relative already.
+fn path_remaps() -> Result<Vec<String>> {
+    let crates = dependencies()?;
+    let mut folders: Vec<_> = crates.iter().filter_map(|c| c.folder.parent()).collect();
+    folders.sort();
+    folders.dedup();
+    let remap = |folder: &std::path::Path| format!("--remap-path-prefix={}=deps", folder.display());
+    Ok(folders.into_iter().map(remap).collect())
+}
+
+/// Someone else's crate that is linked into the product.
+pub(crate) struct Dependency {
+    /// `name v1.2.3`.
+    pub(crate) title: String,
+    pub(crate) licence: String,
+    folder: PathBuf,
+}
+
+pub(crate) fn dependencies() -> Result<Vec<Dependency>> {
+    let tree = "tree --locked --package=taintgate --edges=normal,no-proc-macro --prefix=none";
+    let linked = output(cargo().args(tree.split(' ')))?;
+    let metadata = [
+        "metadata",
+        "--locked",
+        "--format-version=1",
+        "--filter-platform",
+    ];
+    let metadata: Value = serde_json::from_str(&output(cargo().args(metadata).arg(host()?))?)?;
+    let packages = metadata["packages"].as_array().into_iter().flatten();
+    let foreign = packages.filter(|package| !package["source"].is_null());
+    let described = foreign.map(|package| {
+        let field = |name: &str| package[name].as_str().unwrap_or_default();
+        Dependency {
+            title: format!("{} v{}", field("name"), field("version")),
+            licence: field("license").into(),
+            folder: PathBuf::from(field("manifest_path")).with_file_name(""),
+        }
+    });
+    let is_linked = |found: &Dependency| linked.lines().any(|line| line == found.title);
+    Ok(described.filter(is_linked).collect())
+}
+
+impl Dependency {
+    /// The licence files and notices that it ships.
+    pub(crate) fn notices(&self) -> Result<Vec<String>> {
+        let mut notices = Vec::new();
+        for entry in fs::read_dir(&self.folder)? {
+            let entry = entry?;
+            let name = entry.file_name().to_string_lossy().to_uppercase();
+            let starts = ["LICEN", "UNLICEN", "COPYING", "COPYRIGHT", "NOTICE"];
+            if entry.path().is_file() && starts.iter().any(|start| name.starts_with(start)) {
+                notices.push(
+                    String::from_utf8_lossy(&fs::read(entry.path())?)
+                        .trim()
+                        .into(),
+                );
+            }
+        }
+        Ok(notices)
+    }
+}
