@@ -77,6 +77,18 @@ pub(crate) fn build(how: Build) -> Result<PathBuf> {
     path.context("cargo did not say where the binary is")
 }
 
+/// Runs this same task again, optimised.
+pub(crate) fn rerun_optimised() -> Result<()> {
+    let mut cargo = cargo();
+    cargo.current_dir(env::current_dir()?);
+    cargo.args(["run", "--locked", "--release", "--package=xtask", "--"]);
+    ensure!(
+        cargo.args(env::args_os().skip(1)).status()?.success(),
+        "the task failed"
+    );
+    Ok(())
+}
+
 /// Panic messages name source files. Those of the workspace are relative already.
 fn path_remaps() -> Result<Vec<String>> {
     let crates = dependencies()?;

@@ -1,5 +1,6 @@
 //! Tasks for those who work on taintgate: `cargo xtask --help`.
 
+mod bench;
 mod browser;
 mod cargo;
 mod demo;
@@ -24,6 +25,8 @@ enum Task {
     },
     /// Test the HTML pages in Chromium, and leave pictures of them in target/browser
     Browser,
+    /// Time releases on a real control plane, beside a bare client and any peers
+    Bench(bench::Args),
     /// Build the container image into target/image, with no container tool
     Image,
     /// Build the archive, its checksum and a krew manifest into target/dist
@@ -46,6 +49,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo { keep } => demo::run(&build(Build::Debug)?, keep),
         Task::Browser => browser::run(&build(Build::Debug)?),
+        Task::Bench(args) => bench::run(&args),
         Task::Image => release::image::run().map(drop),
         Task::Dist { base_url } => release::dist::run(base_url.as_deref()),
         Task::E2e { sudo, inside } => inside.map_or_else(|| e2e::run(sudo), |at| e2e::inside(&at)),

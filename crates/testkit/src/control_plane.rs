@@ -64,6 +64,7 @@ impl ControlPlane {
         let etcd = sandbox.spawn(sandbox.command(etcd).args([
             "--data-dir=etcd",
             "--unsafe-no-fsync",
+            "--quota-backend-bytes=8000000000",
             // A lone member still waits out an election before it serves.
             "--heartbeat-interval=20",
             "--election-timeout=200",

@@ -9,6 +9,7 @@ mod control_plane;
 mod controller;
 mod extender;
 pub mod kubelet;
+pub mod lifelike;
 mod proxy;
 mod sandbox;
 mod wait;

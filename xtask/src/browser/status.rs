@@ -61,7 +61,7 @@ pub(super) fn test(browser: &Browser, taintgate: &Path, pictures: &Path) -> Resu
     }
     await_text("#releases tbody th", &["worker-2", "worker-1", "gpu-1"]);
     await_text(".cause th", &["worker-3", "worker-4", "gpu-1"]);
-    await_text(".cause .bad", &["timed out "]);
+    await_text(".cause .bad", &["timed out"]);
     assert!(browser.visible("#gates tbody td:nth-child(7)")?[0].starts_with("median "));
     assert!(browser.visible(".cause h3")?[0].contains("ImagePullBackOff"));
     browser.screenshot(&pictures.join("status.png"))?;

@@ -1,0 +1,165 @@
+//! `cargo xtask bench`: releases timed by watch, beside a bare client and any peers.
+//! docs/performance.md has the method.
+
+mod client;
+mod delay;
+mod fleet;
+mod growth;
+mod report;
+mod trial;
+mod usage;
+
+use std::{
+    fs,
+    path::{self, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use clap::builder::RangedU64ValueParser;
+use serde_json::json;
+use taintgate_testkit::{eventually, repository};
+
+use self::{
+    fleet::Fleet,
+    report::Row,
+    trial::{Contender, Kind},
+};
+use crate::cargo::{self, Build};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// How many nodes, each with an agent
+    #[arg(long, default_value = "5000", value_parser = RangedU64ValueParser::<usize>::from(1000..))]
+    nodes: usize,
+    /// How many other pods
+    #[arg(long, default_value = "150000")]
+    pods: usize,
+    /// How often each contender runs
+    #[arg(long, default_value = "3", value_parser = RangedU64ValueParser::<usize>::from(1..))]
+    runs: usize,
+    /// Another controller, to lift readiness.k8s.io/bench. Its command has only $KUBECONFIG and $HOME
+    #[arg(long, value_name = "NAME=COMMAND", value_parser = peer)]
+    peer: Vec<Contender>,
+    /// Objects that a peer needs, applied in order
+    #[arg(long, value_name = "FILE")]
+    apply: Vec<PathBuf>,
+    /// Run only the contenders whose names have one of these words
+    #[arg(long, value_name = "WORD", value_delimiter = ',')]
+    only: Vec<String>,
+    /// First measure how time and memory grow with nodes, a relist and churn
+    #[arg(long)]
+    growth: bool,
+}
+
+fn contender(name: &str, kind: Kind) -> Contender {
+    Contender {
+        name: name.into(),
+        kind,
+        delayed: false,
+    }
+}
+
+fn peer(text: &str) -> Result<Contender, &'static str> {
+    let (name, command) = text.split_once('=').ok_or("expected NAME=COMMAND")?;
+    Ok(contender(name, Kind::Peer(command.into())))
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    if cfg!(debug_assertions) {
+        // The floor and the watch that does the timing are part of this program.
+        return cargo::rerun_optimised();
+    }
+    let taintgate = cargo::build(Build::Release)?;
+    let ours = |name, requirement| contender(name, Kind::Taintgate(taintgate.clone(), requirement));
+    let delayed = |contender: &Contender| Contender {
+        name: format!("{}, +{:?}", contender.name, delay::ROUND_TRIP),
+        delayed: true,
+        ..contender.clone()
+    };
+    let (floor, istio) = (
+        contender("floor", Kind::Floor(0)),
+        ours("taintgate --istio", None),
+    );
+    let named = json!({"daemonSet": {"namespace": "istio-system", "name": "istio-cni-node"}});
+    let mut contenders = vec![
+        floor.clone(),
+        istio.clone(),
+        ours("taintgate, daemonSet", Some(named)),
+        ours(
+            "taintgate, allDaemonSets",
+            Some(json!({"allDaemonSets": {}})),
+        ),
+    ];
+    contenders.extend(
+        args.peer
+            .iter()
+            .cloned()
+            .chain([delayed(&floor), delayed(&istio)]),
+    );
+    contenders
+        .retain(|c| args.only.is_empty() || args.only.iter().any(|word| c.name.contains(word)));
+
+    let mut fleet = Fleet::start(&taintgate)?;
+    for file in &args.apply {
+        let file = path::absolute(file).ok().filter(|file| file.is_file());
+        let file = file.context("a file given to --apply does not exist")?;
+        // The one before it may have been its CRD.
+        eventually(&format!("kubectl applies {}", file.display()), || {
+            let apply = ["apply", "-f", &file.to_string_lossy()];
+            fleet.plane.try_kubectl(&apply).status.success()
+        });
+    }
+    if args.growth {
+        growth::measure(&mut fleet, &istio, args.nodes, args.runs)?;
+    }
+    eprintln!("Creating {} nodes and {} other pods", args.nodes, args.pods);
+    fleet.grow_to(args.nodes)?;
+    fleet.add_pods(args.pods)?;
+
+    let mut rows = Vec::new();
+    for mut contender in contenders {
+        if matches!(contender.kind, Kind::Floor(_)) {
+            contender = at_its_best(&contender, &fleet)?;
+        }
+        rows.push(Row {
+            contender,
+            runs: Vec::new(),
+        });
+    }
+    // In turns, so that a slow spell of the machine's falls on all alike.
+    for round in 1..=args.runs {
+        for row in &mut rows {
+            let figures = row.contender.run(&fleet)?;
+            eprintln!(
+                "Run {round}: {}: {:.1} s",
+                row.contender.name, figures.backlog
+            );
+            row.runs.push(figures);
+        }
+    }
+    print!("\n{}", report::table(&rows)?);
+    let plot = repository().join("target/performance.svg");
+    fs::write(&plot, report::plot(&rows)?)?;
+    eprintln!("\nThe plot is {}", plot.display());
+    Ok(())
+}
+
+fn at_its_best(floor: &Contender, fleet: &Fleet) -> Result<Contender> {
+    let mut tried = Vec::new();
+    for at_once in if floor.delayed {
+        [32, 64, 128]
+    } else {
+        [8, 32, 128]
+    } {
+        let candidate = Contender {
+            name: format!("{} ({at_once} at once)", floor.name),
+            kind: Kind::Floor(at_once),
+            ..floor.clone()
+        };
+        let time = candidate.run(fleet)?.backlog;
+        eprintln!("Trying {}: {time:.1} s", candidate.name);
+        tried.push((time, candidate));
+    }
+    let best = tried.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
+    Ok(best.context("nothing was tried")?.1)
+}

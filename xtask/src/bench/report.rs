@@ -1,0 +1,157 @@
+//! The figures, as a table and as a plot.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+
+use super::trial::{Contender, Figures, Kind};
+
+pub(super) struct Row {
+    pub(super) contender: Contender,
+    pub(super) runs: Vec<Figures>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Spread {
+    pub(super) median: f64,
+    least: f64,
+    most: f64,
+}
+
+impl Spread {
+    pub(super) fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
+        let mut values = Vec::from_iter(values);
+        values.sort_by(f64::total_cmp);
+        Some(Self {
+            least: *values.first()?,
+            most: *values.last()?,
+            median: values[values.len() / 2].midpoint(values[(values.len() - 1) / 2]),
+        })
+    }
+}
+
+type Measure = fn(&Figures) -> Option<f64>;
+
+const BACKLOG: Measure = |run| Some(run.backlog);
+const ONE_NODE: Measure = |run| run.one_node;
+const MEMORY: Measure = |run| run.memory;
+const CPU: Measure = |run| run.cpu;
+
+impl Row {
+    fn spread(&self, measure: Measure) -> Option<Spread> {
+        Spread::of(self.runs.iter().filter_map(measure))
+    }
+}
+
+fn figure(value: f64) -> String {
+    format!("{value:.*}", usize::from(value < 100.))
+}
+
+/// In Markdown.
+pub(super) fn table(rows: &[Row]) -> Result<String> {
+    let mut text = String::from(
+        "| | Backlog, s | × floor | One node, ms | × floor | Peak memory, MiB | CPU, s | Writes a release |\n\
+         |---|---|---|---|---|---|---|---|\n",
+    );
+    for row in rows {
+        let floor = rows.iter().find(|other| {
+            let other = &other.contender;
+            matches!(other.kind, Kind::Floor(_)) && other.delayed == row.contender.delayed
+        });
+        let ranged = |measure| {
+            let spread = row.spread(measure)?;
+            let [median, least, most] = [spread.median, spread.least, spread.most].map(figure);
+            Some(format!("{median} ({least}–{most})"))
+        };
+        let relative = |measure| {
+            let ratio = row.spread(measure)?.median / floor?.spread(measure)?.median;
+            Some(format!("{ratio:.2}"))
+        };
+        let writes = row.spread(|run| Some(run.writes));
+        let cells = [
+            ranged(BACKLOG),
+            relative(BACKLOG),
+            ranged(ONE_NODE),
+            relative(ONE_NODE),
+            ranged(MEMORY),
+            ranged(CPU),
+            writes.map(|writes| format!("{:.2}", writes.median)),
+        ];
+        let cells = cells.map(Option::unwrap_or_default).join(" | ");
+        writeln!(text, "| {} | {cells} |", row.contender.name)?;
+    }
+    Ok(text)
+}
+
+/// Three bar charts side by side, in SVG, of the contenders that have no delay.
+pub(super) fn plot(rows: &[Row]) -> Result<String> {
+    let rows: Vec<&Row> = rows.iter().filter(|row| !row.contender.delayed).collect();
+    let top = |index: usize| 36 + 26 * index;
+    let height = top(rows.len()) + 6;
+    let mut svg = format!(
+        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 900 {height}" font-family="sans-serif" font-size="13">
+<rect width="900" height="{height}" fill="#fff"/>
+"##
+    );
+    for (index, row) in rows.iter().enumerate() {
+        let name = row
+            .contender
+            .name
+            .replace('&', "&amp;")
+            .replace('<', "&lt;");
+        writeln!(
+            svg,
+            r#"<text x="180" y="{}" text-anchor="end">{name}</text>"#,
+            top(index) + 14
+        )?;
+    }
+    let panels = [
+        (190., "Start to last release, s", BACKLOG),
+        (430., "Peak memory, MiB", MEMORY),
+        (670., "CPU time, s", CPU),
+    ];
+    for (left, title, measure) in panels {
+        writeln!(
+            svg,
+            r#"<text x="{left}" y="22" font-weight="bold">{title}</text>"#
+        )?;
+        let spreads = || rows.iter().map(|row| row.spread(measure));
+        let scale = 170.
+            / spreads()
+                .flatten()
+                .fold(1e-9, |most, spread| spread.most.max(most));
+        for (index, spread) in spreads().enumerate() {
+            let Some(Spread {
+                median,
+                least,
+                most,
+            }) = spread
+            else {
+                continue;
+            };
+            let colour = match rows[index].contender.kind {
+                Kind::Floor(_) => "#c9ced6",
+                Kind::Taintgate(..) => "#2f7ed8",
+                Kind::Peer(_) => "#e0a458",
+            };
+            let (y, width, label) = (top(index), median * scale, figure(median));
+            let [from, to] = [least, most].map(|value| left + value * scale);
+            writeln!(
+                svg,
+                r#"<rect x="{left}" y="{y}" width="{width:.1}" height="18" fill="{colour}"/>"#
+            )?;
+            writeln!(
+                svg,
+                r##"<path d="M{from:.1} {}H{to:.1}" stroke="#222"/>"##,
+                y + 9
+            )?;
+            writeln!(
+                svg,
+                r#"<text x="{:.1}" y="{}">{label}</text>"#,
+                to + 5.,
+                y + 14
+            )?;
+        }
+    }
+    Ok(svg + "</svg>\n")
+}
