@@ -141,6 +141,7 @@ impl Mirror {
             }
             Event::Absent => (feed.objects, feed.health) = (BTreeMap::new(), Some(Ok(()))),
             Event::Synced => feed.health = Some(Ok(())),
+            Event::Resumed => {}
             Event::Failed(error) => feed.health = Some(Err(error)),
         }
         Ok(())

@@ -41,6 +41,8 @@ pub enum Event<T> {
     Deleted(T),
     /// The list is complete and the watch is open.
     Synced,
+    /// One watch has ended and the next is open: a sign of life where nothing changes.
+    Resumed,
     /// The cluster has no such resource, so the collection is empty.
     Absent,
     /// The server has forgotten where the watch was. A list follows.
@@ -116,6 +118,7 @@ impl Watcher {
                 sleep(Duration::from_millis(250)).await;
             }
             body = self.open(&version).await?;
+            emit(Event::Resumed).await;
         }
     }
 

@@ -92,15 +92,18 @@ impl Cache {
 
     pub(crate) fn apply(&mut self, update: Update, now: Timestamp) -> Touched {
         match update {
-            Update::Nodes(event) => self.step(Feed::Nodes, event, |n| &n.name, Self::edit_nodes),
+            Update::Nodes(event) => {
+                self.step(Feed::Nodes, event, now, |n| &n.name, Self::edit_nodes)
+            }
             Update::Gates(event) => {
-                self.step(Feed::Gates, event, |g| &g.gate.name, Self::edit_gates)
+                self.step(Feed::Gates, event, now, |g| &g.gate.name, Self::edit_gates)
             }
             Update::Pods(query, event) => {
                 let feed = Feed::Source(Source::Pods(query.clone()));
                 self.step(
                     feed,
                     event,
+                    now,
                     |p| &p.uid,
                     |cache, step| cache.edit_pods(query, step, now),
                 )
@@ -110,6 +113,7 @@ impl Cache {
                 self.step(
                     feed,
                     event,
+                    now,
                     |d| &d.id,
                     |cache, step| cache.edit_daemon_sets(namespace, step),
                 )
@@ -117,6 +121,7 @@ impl Cache {
             Update::CsiNodes(event) => self.step(
                 Feed::Source(Source::CsiNodes),
                 event,
+                now,
                 |c| &c.name,
                 Self::edit_csi_nodes,
             ),
@@ -127,6 +132,7 @@ impl Cache {
         &mut self,
         feed: Feed,
         event: Event<T>,
+        now: Timestamp,
         key: fn(&T) -> &Str,
         edit: impl FnOnce(&mut Self, Step<T>) -> Touched,
     ) -> Touched {
@@ -136,6 +142,9 @@ impl Cache {
         let before = state.health.clone();
         let step = state.advance(&feed, event, key);
         let health = state.health.clone();
+        if health == Health::Synced || state.heard.is_none() {
+            state.heard = Some(now);
+        }
         let touched = step.map_or(Touched::Nothing, |step| edit(self, step));
         match feed {
             Feed::Source(source) if health != before => {

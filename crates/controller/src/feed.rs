@@ -7,6 +7,7 @@ use taintgate_core::{
     Str,
     decision::{Health, Source},
     object::Kind,
+    time::Timestamp,
 };
 use tracing::{error, info};
 
@@ -54,6 +55,8 @@ pub(crate) struct FeedState {
     /// Whether the cluster lacks the resource.
     pub(crate) absent: bool,
     pub(crate) failures: u64,
+    /// When it last heard from the server while synced; until then, its first event.
+    pub(crate) heard: Option<Timestamp>,
     /// The keys that a list under way has mentioned.
     listed: Option<HashSet<Str>>,
 }
@@ -103,6 +106,7 @@ impl FeedState {
                     self.health = Health::Syncing;
                 }
             }
+            Event::Resumed => {}
             Event::Expired => self.health = Health::Syncing,
             Event::Failed(error) => {
                 self.failures += 1;

@@ -174,7 +174,7 @@ impl Elector {
                     Event::Deleted(_) => seen.see(None, Instant::now()),
                     Event::Synced if !listed => seen.see(None, Instant::now()),
                     Event::Failed(error) => self.complain(&error),
-                    Event::Synced | Event::Absent | Event::Expired => {}
+                    Event::Synced | Event::Resumed | Event::Absent | Event::Expired => {}
                 },
                 () = sleep_until(chance.unwrap_or(not_before)), if chance.is_some() => {
                     match self.claim(seen.lease.clone()).await {

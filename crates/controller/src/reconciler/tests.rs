@@ -321,3 +321,58 @@ async fn watches_are_shared_limited_and_dropped_with_their_gates() {
         (3, 1)
     );
 }
+
+impl Rig {
+    /// Applies the update as if `second` seconds had passed since 2030 began.
+    fn at(&mut self, second: i64, update: Update) -> &mut Self {
+        let (wall, mono) = (in_2030(second), Instant::now());
+        self.0.apply(update, Now { wall, mono });
+        self
+    }
+
+    fn gauge(&self, second: i64, series: &str) -> u64 {
+        let page = crate::report::metrics::render(&self.0, in_2030(second)).unwrap();
+        let value = page.lines().find_map(|line| line.strip_prefix(series));
+        value.unwrap().trim().parse().unwrap()
+    }
+}
+
+fn in_2030(second: i64) -> Timestamp {
+    Timestamp::from_second(1_893_456_000 + second).unwrap()
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_longest_hold_is_one_nodes_however_many_others_come_and_go() {
+    let series = r#"taintgate_longest_hold_seconds{gate="g"}"#;
+    let seen = |name, version, taint| Update::Nodes(Event::Applied(node(name, version, taint)));
+    let mut rig = Rig::new(Value::Null);
+    assert_eq!(rig.gauge(0, series), 0);
+    rig.at(0, seen("a", 1, Some("")))
+        .at(60, seen("b", 1, Some("")))
+        .at(70, seen("a", 2, Some("")));
+    assert_eq!(rig.gauge(100, series), 100);
+    assert_eq!(rig.at(110, seen("a", 3, None)).gauge(120, series), 60);
+    assert_eq!(rig.at(130, seen("b", 2, None)).gauge(140, series), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_watch_is_silent_until_it_is_synced_and_hears_from_the_server() {
+    let series = r#"taintgate_watch_silence_seconds{resource="nodes",watch="nodes"}"#;
+    let denied = || Event::Failed(ApiError::status(403, ""));
+    let mut rig = Rig::new(Value::Null);
+    rig.0 = Reconciler::new(None, false, true, Reporter::new(mpsc::channel(1).0));
+    for (second, event, silence) in [
+        (0, denied(), 0),
+        // It may list, but not watch.
+        (10, Event::Listing, 10),
+        (11, Event::Applied(node("a", 1, None)), 11),
+        (12, denied(), 12),
+        (20, Event::Synced, 0),
+        (30, Event::Applied(node("a", 2, None)), 0),
+        (60, Event::Resumed, 0),
+        (95, denied(), 35),
+    ] {
+        rig.at(second, Update::Nodes(event));
+        assert_eq!(rig.gauge(second + 1, series), silence + 1, "at {second}");
+    }
+}

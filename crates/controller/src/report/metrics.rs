@@ -13,7 +13,12 @@ use prometheus_client::{
     registry::Registry,
 };
 use taintgate_cluster::{ApiError, Reason};
-use taintgate_core::{Str, decision::Health, gate::Gate, time::Timestamp};
+use taintgate_core::{
+    Str,
+    decision::Health,
+    gate::Gate,
+    time::{Timestamp, elapsed},
+};
 
 use super::status::{Headcount, fault};
 use crate::reconciler::Reconciler;
@@ -129,7 +134,7 @@ pub(crate) fn render(state: &Reconciler, now: Timestamp) -> Result<String, fmt::
     let leader = ConstGauge::new(i64::from(state.is_leading()));
     ours.register("leader", "1 on the replica that writes", leader);
     register_gates(ours, state, now);
-    register_watches(ours, state);
+    register_watches(ours, state, now);
     register_counters(ours, &state.reporter.counters);
     let mut text = String::new();
     encode(&mut text, &registry).map(|()| text)
@@ -177,6 +182,15 @@ fn register_gates(registry: &mut Registry, state: &Reconciler, now: Timestamp) {
         &|_, c| c.limited,
     );
     gauge(
+        "longest_hold_seconds",
+        "Age of the oldest hold under way",
+        &|gate, _| {
+            let standings = state.standings(&gate.name);
+            let starts = standings.filter_map(|(_, standing)| Some(standing.held.as_ref()?.since));
+            age(starts.min(), now)
+        },
+    );
+    gauge(
         "gate_ready",
         "1 if the gate is valid and can see all that it needs",
         &|gate, _| fault(state, gate).is_none().into(),
@@ -191,7 +205,7 @@ fn register_gates(registry: &mut Registry, state: &Reconciler, now: Timestamp) {
     );
 }
 
-fn register_watches(registry: &mut Registry, state: &Reconciler) {
+fn register_watches(registry: &mut Registry, state: &Reconciler, now: Timestamp) {
     let watches = || {
         state.cache.feeds.iter().map(|(feed, state)| {
             let resource = feed.collection().kind.resource().to_owned();
@@ -207,6 +221,12 @@ fn register_watches(registry: &mut Registry, state: &Reconciler) {
         "watch_healthy",
         "1 while the watch is synced and open",
         gauges(healthy),
+    );
+    let silences = watches().map(|(labels, state)| (labels, age(state.heard, now)));
+    registry.register(
+        "watch_silence_seconds",
+        "Time since the watch, while synced, last heard from the API server",
+        gauges(silences),
     );
     let failures = watches().map(|(labels, state)| (labels, state.failures));
     registry.register(
@@ -254,6 +274,10 @@ fn register_counters(registry: &mut Registry, counted: &Counters) {
         "Events that did not reach the API server",
         dropped,
     );
+}
+
+fn age(since: Option<Timestamp>, now: Timestamp) -> usize {
+    since.map_or(0, |since| elapsed(since, now).as_secs() as usize)
 }
 
 fn gauges(values: impl Iterator<Item = (Labels, usize)>) -> Family<Labels, Gauge> {
