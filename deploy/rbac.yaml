@@ -1,20 +1,27 @@
-# The account that the controller runs as, and every right that it can use.
-# docs/controller.md says which feature needs which.
+# The controller's account and rights, from the chart. docs/controller.md explains them.
+# `BLESS=1 cargo test --test chart generated` writes this file.
 apiVersion: v1
 kind: Namespace
 metadata:
   name: taintgate-system
+  labels:
+    # The lower levels forbid the host's network.
+    pod-security.kubernetes.io/enforce: privileged
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: taintgate
-  namespace: taintgate-system
+  name: "taintgate"
+  labels:
+    app.kubernetes.io/name: taintgate
+  namespace: "taintgate-system"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: taintgate
+  name: "taintgate"
+  labels:
+    app.kubernetes.io/name: taintgate
 rules:
   - apiGroups: [""]
     resources: [nodes]
@@ -22,9 +29,6 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
-  - apiGroups: [events.k8s.io]
-    resources: [events]
-    verbs: [create]
   - apiGroups: [taintgate.dev]
     resources: [taintgates]
     verbs: [list, watch]
@@ -37,21 +41,30 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csinodes]
     verbs: [list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [taintgates.taintgate.dev]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: taintgate
+  name: "taintgate"
+  labels:
+    app.kubernetes.io/name: taintgate
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: taintgate}
 subjects:
-  - {kind: ServiceAccount, name: taintgate, namespace: taintgate-system}
+  - {"kind":"ServiceAccount","name":"taintgate","namespace":"taintgate-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: taintgate
-  namespace: taintgate-system
+  name: "taintgate"
+  labels:
+    app.kubernetes.io/name: taintgate
+  namespace: "taintgate-system"
 rules:
+  # RBAC cannot limit create to a name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
@@ -60,11 +73,37 @@ rules:
     resourceNames: [taintgate]
     verbs: [get, list, watch, update]
 ---
+# Events about nodes live in the namespace "default".
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "taintgate-events"
+  labels:
+    app.kubernetes.io/name: taintgate
+  namespace: default
+rules:
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: taintgate
-  namespace: taintgate-system
+  name: "taintgate"
+  labels:
+    app.kubernetes.io/name: taintgate
+  namespace: "taintgate-system"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: taintgate}
 subjects:
-  - {kind: ServiceAccount, name: taintgate, namespace: taintgate-system}
+  - {"kind":"ServiceAccount","name":"taintgate","namespace":"taintgate-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "taintgate-events"
+  labels:
+    app.kubernetes.io/name: taintgate
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: taintgate-events}
+subjects:
+  - {"kind":"ServiceAccount","name":"taintgate","namespace":"taintgate-system"}

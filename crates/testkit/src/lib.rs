@@ -8,6 +8,7 @@ mod assets;
 mod control_plane;
 mod controller;
 mod extender;
+pub mod helm;
 pub mod kubelet;
 pub mod lifelike;
 mod proxy;

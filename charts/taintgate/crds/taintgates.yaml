@@ -1,0 +1,829 @@
+# The output of `taintgate crd`.
+# `BLESS=1 cargo test --test chart generated` writes this file.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: taintgates.taintgate.dev
+spec:
+  group: taintgate.dev
+  names:
+    kind: TaintGate
+    plural: taintgates
+    shortNames:
+    - tg
+    singular: taintgate
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.taint.key
+      name: Taint
+      priority: 0
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      priority: 0
+      type: string
+    - jsonPath: .status.nodes.selected
+      name: Selected
+      priority: 0
+      type: integer
+    - jsonPath: .status.nodes.open
+      name: Open
+      priority: 0
+      type: integer
+    - jsonPath: .status.nodes.held
+      name: Held
+      priority: 0
+      type: integer
+    - jsonPath: .status.nodes.timedOut
+      name: Timed-Out
+      priority: 0
+      type: integer
+    - jsonPath: .status.nodes.retainted
+      name: Retainted
+      priority: 0
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Deadlocked")].status
+      name: Deadlocked
+      priority: 1
+      type: string
+    - jsonPath: .spec.dryRun
+      name: Dry-Run
+      priority: 1
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      priority: 0
+      type: date
+    - jsonPath: .status.summary
+      name: Cause
+      priority: 0
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A TaintGate lifts a taint from each node once that node meets its requirements.
+        properties:
+          spec:
+            description: Which taint to lift, from which nodes, and what must hold first.
+            properties:
+              dryRun:
+                description: Decide and report, but neither hold nor release any node.
+                type: boolean
+              nodeSelector:
+                description: "The nodes that this gate looks after. Absent: every node."
+                properties:
+                  matchExpressions:
+                    description: Expressions that must all hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          pattern: >-
+                            ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: How the label relates to the values.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: At least one for In and NotIn; none for Exists and DoesNotExist.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 256
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: >-
+                          (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                          0)
+                    maxItems: 32
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must be present with these values.
+                    maxProperties: 32
+                    type: object
+                type: object
+              requires:
+                description: "What must hold on a node before its taint goes: all of these, at most 32."
+                items:
+                  description: One requirement. Set exactly one field.
+                  properties:
+                    allDaemonSets:
+                      description: >-
+                        Every DaemonSet that belongs on the node and tolerates this gate's taint has a
+                        Ready pod there. If there is none, the node is held.
+                      properties:
+                        exclude:
+                          description: DaemonSets not to wait for, each as namespace/name.
+                          items:
+                            maxLength: 317
+                            pattern: >-
+                              ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          maxItems: 256
+                          type: array
+                        namespaces:
+                          description: "Look only in these namespaces. Absent or empty: in all."
+                          items:
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 256
+                          type: array
+                        selector:
+                          description: Look only at DaemonSets with these labels (their own, not their pods').
+                          properties:
+                            matchExpressions:
+                              description: Expressions that must all hold.
+                              items:
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    pattern: >-
+                                      ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: How the label relates to the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: At least one for In and NotIn; none for Exists and DoesNotExist.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 256
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                    0)
+                              maxItems: 32
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that must be present with these values.
+                              maxProperties: 32
+                              type: object
+                          type: object
+                      type: object
+                    anyOf:
+                      description: At least one of these requirements holds. They cannot be anyOf themselves.
+                      items:
+                        description: One requirement. Set exactly one field.
+                        properties:
+                          allDaemonSets:
+                            description: >-
+                              Every DaemonSet that belongs on the node and tolerates this gate's taint has a
+                              Ready pod there. If there is none, the node is held.
+                            properties:
+                              exclude:
+                                description: DaemonSets not to wait for, each as namespace/name.
+                                items:
+                                  maxLength: 317
+                                  pattern: >-
+                                    ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                                maxItems: 256
+                                type: array
+                              namespaces:
+                                description: "Look only in these namespaces. Absent or empty: in all."
+                                items:
+                                  maxLength: 63
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                maxItems: 256
+                                type: array
+                              selector:
+                                description: Look only at DaemonSets with these labels (their own, not their pods').
+                                properties:
+                                  matchExpressions:
+                                    description: Expressions that must all hold.
+                                    items:
+                                      properties:
+                                        key:
+                                          description: The label's key.
+                                          maxLength: 317
+                                          pattern: >-
+                                            ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                          type: string
+                                        operator:
+                                          description: How the label relates to the values.
+                                          enum:
+                                          - In
+                                          - NotIn
+                                          - Exists
+                                          - DoesNotExist
+                                          type: string
+                                        values:
+                                          description: At least one for In and NotIn; none for Exists and DoesNotExist.
+                                          items:
+                                            maxLength: 63
+                                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                            type: string
+                                          maxItems: 256
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                                        rule: >-
+                                          (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                          0)
+                                    maxItems: 32
+                                    type: array
+                                  matchLabels:
+                                    additionalProperties:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    description: Labels that must be present with these values.
+                                    maxProperties: 32
+                                    type: object
+                                type: object
+                            type: object
+                          condition:
+                            description: The node has this condition.
+                            properties:
+                              status:
+                                description: "The status to wait for, in quotes. Default: \"True\". A missing condition has no status."
+                                enum:
+                                - "True"
+                                - "False"
+                                - Unknown
+                                type: string
+                              type:
+                                description: The condition's type, such as example.com/DriverReady.
+                                maxLength: 317
+                                minLength: 1
+                                type: string
+                            required:
+                            - type
+                            type: object
+                          csiDriver:
+                            description: This CSI driver is listed in the node's CSINode.
+                            properties:
+                              name:
+                                description: The driver's name, such as ebs.csi.aws.com.
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          daemonSet:
+                            description: >-
+                              This DaemonSet has a Ready pod on the node. If it is missing or cannot run
+                              there, the node is held.
+                            properties:
+                              name:
+                                description: The DaemonSet's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                              namespace:
+                                description: The DaemonSet's namespace.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - namespace
+                            - name
+                            type: object
+                          label:
+                            description: The node has this label.
+                            properties:
+                              key:
+                                description: The label's key.
+                                maxLength: 317
+                                pattern: >-
+                                  ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              value:
+                                description: "The label's value. Absent: any."
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                            required:
+                            - key
+                            type: object
+                          pod:
+                            description: >-
+                              A pod with these labels is Ready on the node, not terminating, and not left
+                              over from an earlier node or boot. One such pod is enough.
+                            properties:
+                              namespace:
+                                description: The pod's namespace. Whoever may create pods there can open nodes.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                              selector:
+                                description: The pod's labels. It may not be empty.
+                                properties:
+                                  matchExpressions:
+                                    description: Expressions that must all hold.
+                                    items:
+                                      properties:
+                                        key:
+                                          description: The label's key.
+                                          maxLength: 317
+                                          pattern: >-
+                                            ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                          type: string
+                                        operator:
+                                          description: How the label relates to the values.
+                                          enum:
+                                          - In
+                                          - NotIn
+                                          - Exists
+                                          - DoesNotExist
+                                          type: string
+                                        values:
+                                          description: At least one for In and NotIn; none for Exists and DoesNotExist.
+                                          items:
+                                            maxLength: 63
+                                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                            type: string
+                                          maxItems: 256
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                                        rule: >-
+                                          (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                          0)
+                                    maxItems: 32
+                                    type: array
+                                  matchLabels:
+                                    additionalProperties:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    description: Labels that must be present with these values.
+                                    maxProperties: 32
+                                    type: object
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have matchLabels or matchExpressions
+                                  rule: >-
+                                    has(self.matchLabels) && size(self.matchLabels) > 0 ||
+                                    has(self.matchExpressions) && size(self.matchExpressions) > 0
+                            required:
+                            - namespace
+                            - selector
+                            type: object
+                          resource:
+                            description: The node has this much of a resource allocatable.
+                            properties:
+                              atLeast:
+                                description: "The least amount, such as 8 or 64Gi. Default: 1."
+                                maxLength: 64
+                                minimum: 0
+                                pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                                x-kubernetes-int-or-string: true
+                              name:
+                                description: The resource's name, such as nvidia.com/gpu.
+                                maxLength: 317
+                                pattern: >-
+                                  ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: >-
+                            must have exactly one of allDaemonSets, condition, csiDriver, daemonSet, label,
+                            pod, resource
+                          rule: "(has(self.allDaemonSets) ? 1 : 0) + (has(self.condition) ? 1 : 0) + (has(self.csiDriver) ? 1 : 0) + (has(self.daemonSet) ? 1 : 0) + (has(self.label) ? 1 : 0) + (has(self.pod) ? 1 : 0) + (has(self.resource) ? 1 : 0) == 1"
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                    condition:
+                      description: The node has this condition.
+                      properties:
+                        status:
+                          description: "The status to wait for, in quotes. Default: \"True\". A missing condition has no status."
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          type: string
+                        type:
+                          description: The condition's type, such as example.com/DriverReady.
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    csiDriver:
+                      description: This CSI driver is listed in the node's CSINode.
+                      properties:
+                        name:
+                          description: The driver's name, such as ebs.csi.aws.com.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    daemonSet:
+                      description: >-
+                        This DaemonSet has a Ready pod on the node. If it is missing or cannot run
+                        there, the node is held.
+                      properties:
+                        name:
+                          description: The DaemonSet's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        namespace:
+                          description: The DaemonSet's namespace.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - namespace
+                      - name
+                      type: object
+                    label:
+                      description: The node has this label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          pattern: >-
+                            ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        value:
+                          description: "The label's value. Absent: any."
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                      required:
+                      - key
+                      type: object
+                    pod:
+                      description: >-
+                        A pod with these labels is Ready on the node, not terminating, and not left
+                        over from an earlier node or boot. One such pod is enough.
+                      properties:
+                        namespace:
+                          description: The pod's namespace. Whoever may create pods there can open nodes.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        selector:
+                          description: The pod's labels. It may not be empty.
+                          properties:
+                            matchExpressions:
+                              description: Expressions that must all hold.
+                              items:
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    pattern: >-
+                                      ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: How the label relates to the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: At least one for In and NotIn; none for Exists and DoesNotExist.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 256
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                    0)
+                              maxItems: 32
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that must be present with these values.
+                              maxProperties: 32
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: must have matchLabels or matchExpressions
+                            rule: >-
+                              has(self.matchLabels) && size(self.matchLabels) > 0 ||
+                              has(self.matchExpressions) && size(self.matchExpressions) > 0
+                      required:
+                      - namespace
+                      - selector
+                      type: object
+                    resource:
+                      description: The node has this much of a resource allocatable.
+                      properties:
+                        atLeast:
+                          description: "The least amount, such as 8 or 64Gi. Default: 1."
+                          maxLength: 64
+                          minimum: 0
+                          pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                          x-kubernetes-int-or-string: true
+                        name:
+                          description: The resource's name, such as nvidia.com/gpu.
+                          maxLength: 317
+                          pattern: >-
+                            ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: >-
+                      must have exactly one of allDaemonSets, anyOf, condition, csiDriver, daemonSet,
+                      label, pod, resource
+                    rule: "(has(self.allDaemonSets) ? 1 : 0) + (has(self.anyOf) ? 1 : 0) + (has(self.condition) ? 1 : 0) + (has(self.csiDriver) ? 1 : 0) + (has(self.daemonSet) ? 1 : 0) + (has(self.label) ? 1 : 0) + (has(self.pod) ? 1 : 0) + (has(self.resource) ? 1 : 0) == 1"
+                maxItems: 32
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: must have from 1 to 32 requirements, counting those inside anyOf
+                  rule: "self.map(r, has(r.anyOf) ? size(r.anyOf) : 1).sum() <= 32"
+              retaint:
+                description: "When to taint an open node again. Absent: the gate only ever removes."
+                properties:
+                  after:
+                    description: "How long a Failure must last. Default: 30s."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration in ms, s, m or h, such as 30s or 1h30m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h))+$')
+                  effect:
+                    description: "The effect of the added taint. Default: NoSchedule, whatever taint.effect is."
+                    enum:
+                    - NoSchedule
+                    - PreferNoSchedule
+                    - NoExecute
+                    type: string
+                  key:
+                    description: "The key of the added taint. Default: taint.key. Its value is always \"taintgate\", so agents must tolerate the key with the operator Exists."
+                    maxLength: 317
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        must be an optional DNS prefix and a slash, then 1 to 63 letters, digits, '-',
+                        '_' or '.' that start and end with a letter or digit, such as
+                        example.com/not-ready
+                      rule: >-
+                        self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && self.indexOf('/') <= 253
+                    - message: Kubernetes manages node.kubernetes.io/* itself; use a key of your own
+                      rule: "!self.startsWith('node.kubernetes.io/')"
+                  maxNodes:
+                    description: "How many nodes may carry the added taint at once: a count, or a percentage of the selected nodes, rounded down but at least 1. Default: 10%."
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count of at least 1, without quotes, or from 1% to 100%
+                      rule: "type(self) == int ? self >= 1 : self.matches('^([1-9][0-9]?|100)%$')"
+                  when:
+                    description: "Reboot: the node's boot ID changed; acts at once. Failure: requirements that had passed stopped holding. NoSchedule does not stop pods already on the node from restarting."
+                    items:
+                      enum:
+                      - Reboot
+                      - Failure
+                      type: string
+                    maxItems: 2
+                    minItems: 1
+                    type: array
+                required:
+                - when
+                type: object
+              stableFor:
+                description: "How long the requirements must hold without a break, such as 5s. Default: 0s."
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration in ms, s, m or h, such as 30s or 1h30m
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h))+$')
+              taint:
+                description: "The taint that holds a node. Nodes must register with it: the gate does not add it to new nodes."
+                properties:
+                  effect:
+                    description: "The effect to remove. Absent: every effect of the key."
+                    enum:
+                    - NoSchedule
+                    - PreferNoSchedule
+                    - NoExecute
+                    type: string
+                  key:
+                    description: >-
+                      The taint's key, such as example.com/gpu-not-ready. Any key will do except
+                      those that Kubernetes manages, node.kubernetes.io/*. The taint's value does not
+                      matter.
+                    maxLength: 317
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        must be an optional DNS prefix and a slash, then 1 to 63 letters, digits, '-',
+                        '_' or '.' that start and end with a letter or digit, such as
+                        example.com/not-ready
+                      rule: >-
+                        self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && self.indexOf('/') <= 253
+                    - message: Kubernetes manages node.kubernetes.io/* itself; use a key of your own
+                      rule: "!self.startsWith('node.kubernetes.io/')"
+                required:
+                - key
+                type: object
+              timeout:
+                description: "What to do about a node that is held too long. Absent: wait for ever, without alarm."
+                properties:
+                  action:
+                    description: "Hold (the default): stay shut and raise the alarm. Release: open the node anyway."
+                    enum:
+                    - Hold
+                    - Release
+                    type: string
+                  after:
+                    description: >-
+                      How long a node may be held, such as 10m. It runs from the taint, and survives
+                      a restart of the controller.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration in ms, s, m or h, such as 30s or 1h30m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h))+$')
+                    - message: must be longer than 0s; for no timeout, leave timeout out
+                      rule: "!self.matches('^[0.msh]+$')"
+                required:
+                - after
+                type: object
+            required:
+            - taint
+            - requires
+            type: object
+          status:
+            description: What the controller last saw. Its size does not depend on the number of nodes.
+            properties:
+              behindGate:
+                description: >-
+                  DaemonSets that allDaemonSets does not wait for on the held nodes, because they
+                  do not tolerate the taint. At most twenty.
+                items:
+                  type: string
+                type: array
+              causes:
+                description: The commonest reasons why nodes are held, at most five.
+                items:
+                  description: Nodes that are held for the same reason.
+                  properties:
+                    count:
+                      description: How many nodes it holds.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    examples:
+                      description: The first three of them, by name.
+                      items:
+                        description: One held node.
+                        properties:
+                          cause:
+                            description: What it is waiting for, down to the pod.
+                            type: string
+                          node:
+                            description: The node's name.
+                            type: string
+                        type: object
+                      type: array
+                    message:
+                      description: The reason that they share.
+                      type: string
+                  type: object
+                type: array
+              conditions:
+                description: "Ready: the gate is valid and can see all that it needs. Open: no node is held. Deadlocked, TimedOut, RetaintLimited: some node is. Released: taintgate.dev/release-until is in force."
+                items:
+                  description: One aspect of the gate's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that the condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: Ready, Open, Deadlocked, TimedOut, RetaintLimited or Released.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - observedGeneration
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              nodes:
+                description: The selected nodes, counted by state.
+                properties:
+                  held:
+                    description: Selected nodes with the gate's taint.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  open:
+                    description: Selected nodes without the gate's taint.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  retainted:
+                    description: Held nodes that the gate itself tainted again.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  selected:
+                    description: Nodes that nodeSelector matches.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  timedOut:
+                    description: Held nodes that are past the timeout.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                type: object
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              summary:
+                description: What most needs attention, in one line. Empty when nothing does.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

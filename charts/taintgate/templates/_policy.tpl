@@ -1,0 +1,64 @@
+{{/*
+Parts of admission policies. A value enters CEL only through toJson, whose strings, lists and maps
+are CEL literals too.
+*/}}
+
+{{/*
+What a policy matches, given operations, resources and perhaps namespaceSelector and objectSelector.
+The server's defaults are spelled out, so that a GitOps tool sees no drift.
+*/}}
+{{- define "taintgate.match" -}}
+matchConstraints:
+  matchPolicy: Equivalent
+  namespaceSelector: {{ .namespaceSelector | default dict | toJson }}
+  objectSelector: {{ .objectSelector | default dict | toJson }}
+  resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      operations: {{ toJson .operations }}
+      resources: {{ toJson .resources }}
+      scope: "*"
+{{- end }}
+
+{{/* Matches the controller's changes to nodes, and nobody else's. */}}
+{{- define "taintgate.matchController" -}}
+{{ include "taintgate.match" (dict "operations" (list "UPDATE") "resources" (list "nodes")) }}
+matchConditions:
+  - name: by-the-controller
+    expression: >-
+      request.userInfo.username == {{ printf "system:serviceaccount:%s:taintgate" .Release.Namespace | toJson }}
+{{- end }}
+
+{{/* CEL: the taints for which the given condition on `t` holds are as they were. */}}
+{{- define "taintgate.taintsKept" -}}
+object.spec.?taints.orValue([]).filter(t, {{ . }}) ==
+oldObject.spec.?taints.orValue([]).filter(t, {{ . }})
+{{- end }}
+
+{{/* The start of a policy, up to its spec, given its name. */}}
+{{- define "taintgate.policy" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "taintgate.named" . | nindent 2 }}
+{{- end }}
+
+{{/* A policy's binding, given name and action. Whatever the action, the audit log has it too. */}}
+{{- define "taintgate.binding" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  {{- include "taintgate.named" .name | nindent 2 }}
+spec:
+  policyName: {{ quote .name }}
+  validationActions: {{ list .action "Audit" | uniq | toJson }}
+{{- end }}
+
+{{/*
+The namespaces that a pool leaves alone, as a JSON list, given the root and the pool. Ours is always
+one: the controller's pods tolerate every taint, and would be refused.
+*/}}
+{{- define "taintgate.exempt" -}}
+{{- $named := dig "exemptNamespaces" (list "kube-system") (index . 1) }}
+{{- append $named (first .).Release.Namespace | uniq | toJson }}
+{{- end }}

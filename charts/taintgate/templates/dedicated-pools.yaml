@@ -1,0 +1,93 @@
+{{- range $pool := .Values.dedicatedPools }}
+{{- $name := print "taintgate-pool-" .name }}
+{{- $action := .action | default "Audit" }}
+{{- $key := toJson .taintKey }}
+{{- $allowed := concat .namespaces (include "taintgate.exempt" (list $ $pool) | fromJsonArray) }}
+{{- $outsiders := dict "matchExpressions" (list (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" $allowed)) }}
+{{- $members := dict "matchExpressions" (list (dict "key" "kubernetes.io/metadata.name" "operator" "In" "values" .namespaces)) }}
+{{- $reserved := printf "the pool %s is reserved for the namespaces [%s]" .name (join ", " .namespaces) }}
+---
+# Other namespaces may not tolerate the pool's taint.
+{{ include "taintgate.policy" (print $name "-tolerations") }}
+spec:
+  failurePolicy: Fail
+  {{- include "taintgate.match" (dict "operations" (list "CREATE" "UPDATE") "resources" (list "pods") "namespaceSelector" $outsiders) | nindent 2 }}
+  variables:
+    # A toleration cannot be taken off a pod. If old ones counted, a pod that is older than the policy
+    # could never lose a finalizer.
+    - name: had
+      expression: "oldObject == null ? [] : oldObject.spec.?tolerations.orValue([])"
+    - name: addedKeys
+      expression: >-
+        object.spec.?tolerations.orValue([]).map(t, !(t in variables.had), t.?key.orValue(''))
+  validations:
+    - expression: {{ printf "!(%s in variables.addedKeys)" $key | quote }}
+      message: {{ printf "%s; remove the toleration of %s" $reserved .taintKey | quote }}
+      reason: Forbidden
+    - expression: "!('' in variables.addedKeys)"
+      message: {{ printf "%s, and a toleration without a key also tolerates its taint %s; name the keys that the pod needs, or have its namespace added to the pool's exemptNamespaces" $reserved .taintKey | quote }}
+      reason: Forbidden
+---
+{{ include "taintgate.binding" (dict "name" (print $name "-tolerations") "action" $action) }}
+---
+# Nor may they go around the scheduler. This is evaluated once for each of the pool's nodes.
+{{ include "taintgate.policy" (print $name "-nodes") }}
+spec:
+  # Under Fail, an API server that has not yet listed the nodes refuses pods whatever the action.
+  failurePolicy: {{ eq $action "Deny" | ternary "Fail" "Ignore" }}
+  paramKind: {apiVersion: v1, kind: Node}
+  {{- include "taintgate.match" (dict "operations" (list "CREATE") "resources" (list "pods" "pods/binding" "bindings") "namespaceSelector" $outsiders) | nindent 2 }}
+  validations:
+    - expression: dyn(object).?spec.?nodeName.orValue('') != params.metadata.name
+      messageExpression: >-
+        {{ toJson $reserved }} + '; remove nodeName, or name a node other than ' + params.metadata.name
+      reason: Forbidden
+    - expression: dyn(object).?target.?name.orValue('') != params.metadata.name
+      messageExpression: >-
+        {{ toJson $reserved }} + '; bind the pod to a node other than ' + params.metadata.name
+      reason: Forbidden
+---
+{{ include "taintgate.binding" (dict "name" (print $name "-nodes") "action" $action) }}
+  paramRef:
+    selector:
+      matchLabels: {{ toJson .nodeSelector }}
+    # A pool may have no nodes.
+    parameterNotFoundAction: Allow
+---
+# The pool's own namespaces must select it. After creation a pod's choice can only be narrowed.
+{{ include "taintgate.policy" (print $name "-members") }}
+spec:
+  failurePolicy: Fail
+  {{- include "taintgate.match" (dict "operations" (list "CREATE") "resources" (list "pods") "namespaceSelector" $members) | nindent 2 }}
+  variables:
+    - name: labels
+      expression: {{ toJson .nodeSelector | quote }}
+    - name: terms
+      expression: >-
+        object.spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms.orValue([])
+  validations:
+    # Terms are alternatives, so every one of them has to ask for the label.
+    - expression: >-
+        variables.labels.all(key,
+        object.spec.?nodeSelector[?key] == optional.of(variables.labels[key]) ||
+        size(variables.terms) > 0 && variables.terms.all(term,
+        term.?matchExpressions.orValue([]).exists(e,
+        e.key == key && e.operator == 'In' && e.values.all(v, v == variables.labels[key]))))
+      message: {{ printf "pods of this namespace must run in the pool %s; add nodeSelector: %s" .name (toJson .nodeSelector) | quote }}
+      reason: Forbidden
+---
+{{ include "taintgate.binding" (dict "name" (print $name "-members") "action" $action) }}
+---
+# No gate can lift the pool's taint, whatever the pool's action.
+{{ include "taintgate.policy" (print $name "-taint") }}
+spec:
+  failurePolicy: Fail
+  {{- include "taintgate.matchController" $ | nindent 2 }}
+  validations:
+    - expression: >-
+        {{- include "taintgate.taintsKept" (print "t.key == " $key) | nindent 8 }}
+      message: {{ printf "taintgate may not change %s, which reserves the pool %s; give the gate another key" .taintKey .name | quote }}
+      reason: Forbidden
+---
+{{ include "taintgate.binding" (dict "name" (print $name "-taint") "action" "Deny") }}
+{{- end }}
