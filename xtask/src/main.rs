@@ -1,10 +1,12 @@
 //! Tasks for those who work on taintgate: `cargo xtask --help`.
 
+mod audit;
 mod bench;
 mod browser;
 mod cargo;
 mod demo;
 mod e2e;
+mod monitoring;
 mod release;
 
 use std::path::PathBuf;
@@ -27,6 +29,10 @@ enum Task {
     Browser,
     /// Time releases on a real control plane, beside a bare client and any peers
     Bench(bench::Args),
+    /// Test the alerts and the dashboard with promtool, and against a real Prometheus
+    Monitoring,
+    /// Check the GitHub workflows, and the licences and sources of the dependencies
+    Audit,
     /// Build the container image into target/image, with no container tool
     Image,
     /// Build the archive, its checksum and a krew manifest into target/dist
@@ -50,6 +56,8 @@ fn main() -> Result<()> {
         Task::Demo { keep } => demo::run(&build(Build::Debug)?, keep),
         Task::Browser => browser::run(&build(Build::Debug)?),
         Task::Bench(args) => bench::run(&args),
+        Task::Monitoring => monitoring::run(&build(Build::Debug)?),
+        Task::Audit => audit::run(),
         Task::Image => release::image::run().map(drop),
         Task::Dist { base_url } => release::dist::run(base_url.as_deref()),
         Task::E2e { sudo, inside } => inside.map_or_else(|| e2e::run(sudo), |at| e2e::inside(&at)),

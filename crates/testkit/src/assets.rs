@@ -77,7 +77,7 @@ const TOOLS: [Package; 6] = [
         name: "prometheus-2.34.0-ha8f183a_0",
         extension: "tar.bz2",
         sha256: "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
-        binaries: &["prometheus", "promtool"],
+        binaries: &["prometheus"],
     },
 ];
 
