@@ -37,12 +37,17 @@ spec:
   failurePolicy: {{ eq $action "Deny" | ternary "Fail" "Ignore" }}
   paramKind: {apiVersion: v1, kind: Node}
   {{- include "taintgate.match" (dict "operations" (list "CREATE") "resources" (list "pods" "pods/binding" "bindings") "namespaceSelector" $outsiders) | nindent 2 }}
+  # Nearly every run ends here, which costs less than passing a validation.
+  matchConditions:
+    - name: names-this-node
+      expression: >-
+        dyn(object).?spec.?nodeName.or(dyn(object).?target.?name).orValue('') == params.metadata.name
   validations:
-    - expression: dyn(object).?spec.?nodeName.orValue('') != params.metadata.name
+    - expression: request.kind.kind != 'Pod'
       messageExpression: >-
         {{ toJson $reserved }} + '; remove nodeName, or name a node other than ' + params.metadata.name
       reason: Forbidden
-    - expression: dyn(object).?target.?name.orValue('') != params.metadata.name
+    - expression: request.kind.kind == 'Pod'
       messageExpression: >-
         {{ toJson $reserved }} + '; bind the pod to a node other than ' + params.metadata.name
       reason: Forbidden

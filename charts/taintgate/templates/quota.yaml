@@ -1,6 +1,6 @@
 {{- /* GKE admits a pod of a system priority outside kube-system only under a quota for that class. */}}
 {{- $class := .Values.priorityClassName | default "" }}
-{{- if and (hasPrefix "system-" $class) (contains "-gke" .Capabilities.KubeVersion.String) -}}
+{{- if and (hasPrefix "system-" $class) (contains "-gke" .Capabilities.KubeVersion.Version) -}}
 apiVersion: v1
 kind: ResourceQuota
 metadata:

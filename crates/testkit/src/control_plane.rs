@@ -309,6 +309,13 @@ fn kubeconfig(sandbox: &Sandbox, url: &str, token: Option<&str>) -> PathBuf {
     }
 }
 
+impl Api {
+    /// A client that speaks as the user of this kubeconfig.
+    pub fn of(kubeconfig: &Path) -> Self {
+        Self(client(kubeconfig))
+    }
+}
+
 fn client(kubeconfig: &Path) -> kube::Client {
     RUNTIME.block_on(async {
         let kubeconfig = Kubeconfig::read_from(kubeconfig).expect("read our own kubeconfig");

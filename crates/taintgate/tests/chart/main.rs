@@ -1,0 +1,11 @@
+//! The Helm chart, rendered by the real Helm and installed on a real control plane.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod generated;
+mod install;
+mod pools;
+mod rendering;
+mod rights;
+mod startup_taints;
+mod support;
