@@ -54,6 +54,13 @@ pub(super) fn prepare(sudo: bool) -> Result<()> {
     ] {
         system(name)?;
     }
+    let busybox = Command::new(system("ldd")?)
+        .arg(system("busybox")?)
+        .output()?;
+    ensure!(
+        !busybox.status.success(),
+        "busybox must be a static build; on Debian, install busybox-static"
+    );
     ensure!(
         unshare(sudo)?.arg("true").status()?.success(),
         "a kubelet needs root, with the right to make namespaces; pass --sudo, or use a privileged container"
