@@ -1,7 +1,7 @@
 //! Finds the series that a query reads. Prometheus 2 has no call that says.
 
 const OPERATORS: [&str; 5] = ["and", "or", "unless", "bool", "offset"];
-/// Each is followed by a list of labels.
+/// Each may be followed by a list of labels.
 const GROUPINGS: [&str; 6] = [
     "by",
     "without",
@@ -23,8 +23,9 @@ pub(super) fn selectors(query: &str) -> Vec<&str> {
         let is_call = ["(", "by ", "without "]
             .iter()
             .any(|next| rest.starts_with(next));
-        if GROUPINGS.contains(&word) && rest.starts_with('(') {
-            rest = rest.split_once(')').map_or("", |(_, rest)| rest);
+        if GROUPINGS.contains(&word) {
+            let labels = rest.strip_prefix('(').and_then(|list| list.split_once(')'));
+            rest = labels.map_or(rest, |(_, after)| after);
         } else if rest.starts_with('{') {
             let selector;
             (selector, rest) = token.split_at(token.find('}').map_or(token.len(), |end| end + 1));
