@@ -4,9 +4,6 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: taintgate-system
-  labels:
-    # The lower levels forbid the host's network.
-    pod-security.kubernetes.io/enforce: privileged
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -13,7 +13,8 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: taintgate-system
-  labels:
+";
+const PRIVILEGED: &str = "  labels:
     # The lower levels forbid the host's network.
     pod-security.kubernetes.io/enforce: privileged
 ";
@@ -53,7 +54,7 @@ fn the_crd_and_the_plain_manifests_are_current() {
     assert_current(
         "deploy/taintgate.yaml",
         "The chart with its default values. docs/install.md says how to use it.",
-        &format!("{NAMESPACE}---\n{crd}{}", rendered(&[])),
+        &format!("{NAMESPACE}{PRIVILEGED}---\n{crd}{}", rendered(&[])),
     );
     assert_current(
         "deploy/rbac.yaml",
