@@ -4,8 +4,10 @@ mod audit;
 mod bench;
 mod browser;
 mod cargo;
+mod chaos;
 mod demo;
 mod e2e;
+mod failover;
 mod monitoring;
 mod release;
 
@@ -33,6 +35,14 @@ enum Task {
     Monitoring,
     /// Check the GitHub workflows, and the licences and sources of the dependencies
     Audit,
+    /// Run two replicas under random faults, and check all that they wrote
+    Chaos(chaos::Options),
+    /// Time how long releases stop when the leader is terminated, and when it is killed
+    Failover {
+        /// How often to send each signal
+        #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+        rounds: u32,
+    },
     /// Build the container image into target/image, with no container tool
     Image,
     /// Build the archive, its checksum and a krew manifest into target/dist
@@ -58,6 +68,8 @@ fn main() -> Result<()> {
         Task::Bench(args) => bench::run(&args),
         Task::Monitoring => monitoring::run(&build(Build::Debug)?),
         Task::Audit => audit::run(),
+        Task::Chaos(options) => chaos::run(&build(Build::Debug)?, &options),
+        Task::Failover { rounds } => failover::run(&build(Build::Debug)?, rounds),
         Task::Image => release::image::run().map(drop),
         Task::Dist { base_url } => release::dist::run(base_url.as_deref()),
         Task::E2e { sudo, inside } => inside.map_or_else(|| e2e::run(sudo), |at| e2e::inside(&at)),

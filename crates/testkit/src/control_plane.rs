@@ -30,6 +30,8 @@ pub struct ControlPlane {
     pub api: Api,
     /// kube-apiserver.
     pub api_server: Process,
+    /// Where etcd serves its clients, in plain HTTP.
+    pub etcd_url: String,
     server: Command,
     url: String,
     secret: String,
@@ -105,6 +107,7 @@ impl ControlPlane {
         let mut plane = Self {
             api: Api(client(&config)),
             api_server,
+            etcd_url: clients,
             server,
             url,
             secret,

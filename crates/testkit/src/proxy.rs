@@ -1,18 +1,23 @@
 //! A proxy on loopback between the controller and the real API server, which records every request
 //! and makes the chosen ones go wrong.
 
-use std::{path::PathBuf, sync::Arc, time::Instant};
+use std::{
+    io,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::{
     Router,
-    body::{Body, to_bytes},
+    body::{Body, Bytes, to_bytes},
     extract::{Request, State},
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::watch, task::AbortHandle};
 
 use crate::{ControlPlane, RUNTIME, User};
@@ -53,16 +58,25 @@ pub enum Fault {
     LoseAnswer,
     /// It is neither sent on nor answered.
     Swallow,
+    /// It is sent on after this long, whether or not its sender still waits.
+    Lag(Duration),
+    /// Its connection is closed, and it never reaches the server.
+    Drop,
+    /// It reaches the server, and then its connection is closed.
+    DropAnswer,
 }
 
 type Rule = Box<dyn FnMut(&Call) -> Option<Fault> + Send>;
+type Tap = Box<dyn FnMut(&Call, &mut Value) + Send>;
 
 struct Inner {
     upstream: kube::Client,
     rule: Mutex<Rule>,
+    tap: Mutex<Option<Tap>>,
     calls: Mutex<Vec<Call>>,
     healed: watch::Sender<()>,
-    cut: watch::Sender<()>,
+    /// True if the last cut broke the connections.
+    cut: watch::Sender<bool>,
     frozen: watch::Sender<Option<&'static str>>,
 }
 
@@ -80,9 +94,10 @@ impl Proxy {
         let inner = Arc::new(Inner {
             upstream: plane.anonymous_client(),
             rule: Mutex::new(Box::new(|_| None)),
+            tap: Mutex::default(),
             calls: Mutex::default(),
             healed: watch::Sender::new(()),
-            cut: watch::Sender::new(()),
+            cut: watch::Sender::new(false),
             frozen: watch::Sender::new(None),
         });
         let listener = RUNTIME
@@ -104,6 +119,12 @@ impl Proxy {
         *self.inner.rule.lock() = Box::new(rule);
     }
 
+    /// From now on, lets `tap` read and change each answer of the server's, and each event of a
+    /// watch, just before it is passed on.
+    pub fn tap(&self, tap: impl FnMut(&Call, &mut Value) + Send + 'static) {
+        *self.inner.tap.lock() = Some(Box::new(tap));
+    }
+
     /// From now on, gives every write to a node this fault.
     pub fn fail_node_writes(&self, fault: Fault) {
         self.inject(move |call| call.is_node_write().then_some(fault));
@@ -114,15 +135,25 @@ impl Proxy {
         self.inner.frozen.send_replace(Some(resource));
     }
 
+    /// Lets frozen watches go on.
+    pub fn thaw_watches(&self) {
+        self.inner.frozen.send_replace(None);
+    }
+
     /// Ends every watch that is open, dropping what it has not delivered.
     pub fn cut_watches(&self) {
-        self.inner.cut.send_replace(());
+        self.inner.cut.send_replace(false);
+    }
+
+    /// The same, but their connections break instead of ending in good order.
+    pub fn break_watches(&self) {
+        self.inner.cut.send_replace(true);
     }
 
     /// Removes the faults, and sends on what was delayed.
     pub fn heal(&self) {
         self.inject(|_| None);
-        self.inner.frozen.send_replace(None);
+        self.thaw_watches();
         self.inner.healed.send_replace(());
     }
 
@@ -157,7 +188,7 @@ async fn handle(State(inner): State<Arc<Inner>>, request: Request) -> Response {
         uri: parts.uri.to_string(),
         at: Instant::now(),
     };
-    let (mut healed, mut cut) = (inner.healed.subscribe(), inner.cut.subscribe());
+    let (mut healed, cut) = (inner.healed.subscribe(), inner.cut.subscribe());
     let fault = (inner.rule.lock())(&call);
     inner.calls.lock().push(call.clone());
     match fault {
@@ -166,49 +197,96 @@ async fn handle(State(inner): State<Arc<Inner>>, request: Request) -> Response {
             return ([(header::RETRY_AFTER, seconds.to_string())], refusal(429)).into_response();
         }
         Some(Fault::Swallow) => return std::future::pending().await,
-        Some(Fault::Delay | Fault::LoseAnswer) | None => {}
+        Some(Fault::Drop) => return hang_up(),
+        Some(Fault::Delay | Fault::Lag(_) | Fault::LoseAnswer | Fault::DropAnswer) | None => {}
     }
 
     parts.headers.remove(header::HOST);
+    let tapped = inner.tap.lock().is_some();
+    if tapped {
+        parts.headers.remove(header::ACCEPT_ENCODING);
+    }
     let (upstream, request) = (
         inner.upstream.clone(),
         Request::from_parts(parts, body.into()),
     );
     let exchange = tokio::spawn(async move {
-        if fault == Some(Fault::Delay) {
-            let _ = healed.changed().await;
+        match fault {
+            Some(Fault::Delay) => drop(healed.changed().await),
+            Some(Fault::Lag(lag)) => tokio::time::sleep(lag).await,
+            _ => {}
         }
         upstream.send(request).await
     });
     let Ok(Ok(response)) = exchange.await else {
         return refusal(502);
     };
-    if fault == Some(Fault::LoseAnswer) {
-        return std::future::pending().await;
+    let mut response = response.map(Body::new);
+    let is_watch = call.uri.contains("watch=true") && response.status().is_success();
+    if tapped && !is_watch {
+        let (mut parts, body) = response.into_parts();
+        let Ok(body) = to_bytes(body, usize::MAX).await else {
+            return hang_up();
+        };
+        parts.headers.remove(header::CONTENT_LENGTH);
+        parts.headers.remove(header::TRANSFER_ENCODING);
+        response = Response::from_parts(parts, inner.through_tap(&call, &body).into());
     }
-    if !call.uri.contains("watch=true") {
-        return response.map(Body::new);
+    match fault {
+        Some(Fault::LoseAnswer) => std::future::pending().await,
+        Some(Fault::DropAnswer) => hang_up(),
+        _ if is_watch => response.map(|events| relay(inner, call, events, cut)),
+        _ => response,
     }
+}
+
+/// Passes on a watch's events, whole, while it is neither frozen nor cut.
+fn relay(inner: Arc<Inner>, call: Call, events: Body, mut cut: watch::Receiver<bool>) -> Body {
+    let (watch, proxy, how) = (call.clone(), inner.clone(), cut.clone());
     let thawed = move |chunk| {
-        let (mut frozen, call) = (inner.frozen.subscribe(), call.clone());
+        let (mut frozen, call) = (proxy.frozen.subscribe(), watch.clone());
         async move {
-            drop(
-                frozen
-                    .wait_for(|frozen| frozen.is_none_or(|name| !call.reads(name)))
-                    .await,
-            );
+            let flows = |frozen: &Option<&str>| frozen.is_none_or(|name| !call.reads(name));
+            drop(frozen.wait_for(flows).await);
             chunk
         }
     };
-    let cut = async move { cut.changed().await };
-    response.map(|body| {
-        Body::from_stream(
-            Body::new(body)
-                .into_data_stream()
-                .then(thawed)
-                .take_until(cut),
-        )
-    })
+    let mut pending = Vec::new();
+    let whole_lines = move |chunk: Bytes| {
+        pending.extend(chunk);
+        let mut lines = Vec::new();
+        while let Some(end) = pending.iter().position(|byte| *byte == b'\n') {
+            let line: Vec<u8> = pending.drain(..=end).collect();
+            lines.extend(inner.through_tap(&call, &line));
+        }
+        Bytes::from(lines)
+    };
+    let end = async move {
+        let broken = how.has_changed().unwrap_or_default() && *how.borrow();
+        broken.then(|| Err(axum::Error::new("injected fault")))
+    };
+    Body::from_stream(
+        (events.into_data_stream().then(thawed).map_ok(whole_lines))
+            .take_until(async move { cut.changed().await })
+            .chain(stream::once(end).filter_map(std::future::ready)),
+    )
+}
+
+impl Inner {
+    fn through_tap(&self, call: &Call, text: &[u8]) -> Vec<u8> {
+        let tapped = self.tap.lock().as_mut().and_then(|tap| {
+            let mut document = serde_json::from_slice(text).ok()?;
+            tap(call, &mut document);
+            Some(format!("{document}\n").into_bytes())
+        });
+        tapped.unwrap_or_else(|| text.to_vec())
+    }
+}
+
+/// A body that fails at once makes the server close the connection, with nothing sent.
+fn hang_up() -> Response {
+    let failure = io::Error::from(io::ErrorKind::ConnectionAborted);
+    Body::from_stream(stream::iter([Err::<Bytes, _>(failure)])).into_response()
 }
 
 fn refusal(code: u16) -> Response {

@@ -1,0 +1,167 @@
+//! Reads a recorded history, and finds each breach of the four rules. It runs nothing.
+
+mod cap;
+mod opening;
+#[cfg(test)]
+mod tests;
+mod view;
+
+use std::fmt;
+
+use self::view::View;
+use crate::{
+    history::{History, Revision, Timeline, Version, all_at},
+    objects::{GATE_PREFIX, Node, STAMP, Taint},
+};
+
+/// What is promised under faults.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rule {
+    /// No node is opened unless its gates passed, or were deleted.
+    OpensOnlyWhenPassed = 1,
+    /// No foreign taint is lost, revived or moved.
+    KeepsForeignTaints,
+    /// No re-taint exceeds the cap, give or take one for each change of leader.
+    KeepsToTheCap,
+    /// Every ready node is open soon after the faults stop.
+    OpensInTheEnd,
+}
+
+/// A breach of a rule.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Violation {
+    /// The rule.
+    pub rule: Rule,
+    /// The node's name.
+    pub node: String,
+    /// etcd's revision, which is the `resourceVersion` of the offending write.
+    pub revision: u64,
+    /// What happened.
+    pub detail: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            node,
+            revision,
+            detail,
+            ..
+        } = self;
+        write!(
+            f,
+            "rule {} is broken on {node} at revision {revision}: {detail}",
+            self.rule as u8
+        )
+    }
+}
+
+/// What the controllers wrote, and what was wrong with it.
+#[derive(Debug, Default)]
+pub struct Findings {
+    /// Their writes to nodes.
+    pub writes: usize,
+    /// The taints that they removed.
+    pub removed: usize,
+    /// The taints that they added.
+    pub added: usize,
+    /// The breaches, oldest first.
+    pub violations: Vec<Violation>,
+}
+
+/// Judges each write that a controller made after the revision, by rules 1 to 3.
+pub(crate) fn writes(history: &History, after: Revision) -> Findings {
+    let mut findings = Findings::default();
+    for (name, timeline) in &history.nodes {
+        for pair in timeline
+            .0
+            .windows(2)
+            .filter(|pair| pair[1].revision > after)
+        {
+            if let (Some(old), Some(new)) = (&pair[0].object, &pair[1].object)
+                && is_a_controllers(timeline, &pair[1])
+            {
+                let views = View::behind(history, name, &pair[1]);
+                assert!(
+                    !views.is_empty(),
+                    "nobody wrote revision {}",
+                    pair[1].revision
+                );
+                judge(&mut findings, &views, name, old, new);
+            }
+        }
+    }
+    findings
+        .violations
+        .sort_by_key(|violation| violation.revision);
+    findings
+}
+
+/// What would break rule 4 if the history ended here.
+pub(crate) fn still_held(history: &History) -> Vec<Violation> {
+    let held = all_at(&history.nodes, history.revision).filter_map(|(name, node)| {
+        Some(Violation {
+            rule: Rule::OpensInTheEnd,
+            node: name.clone(),
+            revision: history.revision,
+            detail: format!(
+                "nothing calls for {}, yet it is still there",
+                opening::overdue(history, name, node).first()?
+            ),
+        })
+    });
+    held.collect()
+}
+
+fn is_a_controllers(timeline: &Timeline<Node>, version: &Version<Node>) -> bool {
+    let stamp = |node: &Node| node.metadata.time(STAMP);
+    let before = timeline.at(version.revision - 1).map(stamp);
+    before.is_some() && before == version.object.as_ref().map(stamp)
+}
+
+/// A write is in order if it is so by any of `views`.
+fn judge(findings: &mut Findings, views: &[View<'_>], name: &str, old: &Node, new: &Node) {
+    let split = |these: &Node, those: &Node| -> (Vec<Taint>, Vec<Taint>) {
+        let taints = these.spec.taints.iter().cloned();
+        taints.partition(|taint| those.spec.taints.contains(taint))
+    };
+    let ((kept, removed), (kept_as, added)) = (split(old, new), split(new, old));
+    findings.writes += 1;
+    findings.removed += removed.len();
+    findings.added += added.len();
+    let mut breach = |rule, detail| {
+        findings.violations.push(Violation {
+            rule,
+            node: name.into(),
+            revision: views[0].revision,
+            detail,
+        })
+    };
+    if let Some((moved, _)) = kept.iter().zip(&kept_as).find(|(was, is)| was != is) {
+        breach(Rule::KeepsForeignTaints, format!("{moved} was moved"));
+    }
+    for taint in &removed {
+        if !taint.key.starts_with(GATE_PREFIX) {
+            breach(Rule::KeepsForeignTaints, format!("{taint} was lost"));
+        } else if !views
+            .iter()
+            .any(|view| opening::may_lift(view, name, old, taint))
+        {
+            breach(
+                Rule::OpensOnlyWhenPassed,
+                format!("{taint} was removed, but its gates had not passed"),
+            );
+        }
+    }
+    for taint in &added {
+        if !taint.is_retaint() {
+            breach(Rule::KeepsForeignTaints, format!("{taint} was revived"));
+        } else if let Some(Err(why)) = views
+            .iter()
+            .map(|view| cap::may_add(view, old, taint))
+            .min()
+        {
+            breach(Rule::KeepsToTheCap, format!("{taint} was added, but {why}"));
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! Runs two replicas of the real controller under random faults, and checks what they wrote.
+//!
+//! ```text
+//! world ───────────────────────────┐
+//! replica ──► proxy ──► kube-apiserver ──► etcd
+//!               │ what it was told,          │ every version, in order
+//!               │ and what it wrote          │
+//!               └────────► History ◄─────────┘
+//!                             └──► check ──► violations
+//! ```
+//!
+//! A seed fixes the order of the world's acts and of each kind of fault. How they interleave is up
+//! to the machine, so a failure is explained from its saved history rather than by running it again.
+
+mod check;
+mod defect;
+mod dice;
+mod etcd;
+mod faults;
+mod history;
+mod objects;
+mod replica;
+mod world;
+
+use std::{
+    collections::BTreeMap,
+    fmt, fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+pub use check::{Findings, Rule, Violation};
+use fastrand::Rng;
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+
+use self::{dice::End, faults::Rig, history::History, replica::Replica, world::World};
+
+/// What "soon" means in rule 4: a lease, a request's deadline and a backoff, then the minute for
+/// which a pod's status is doubted after a reboot, and half a minute to spare.
+const PATIENCE: Duration = Duration::from_secs(120);
+/// With a broken controller there are no faults, and so nothing to wait out.
+const PATIENCE_WITHOUT_FAULTS: Duration = Duration::from_secs(10);
+
+type Record = Arc<Mutex<History>>;
+
+/// What to run.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// Decides every random choice.
+    pub seed: u64,
+    /// How long the faults go on. Each is played at least once, which takes about half a minute.
+    pub duration: Duration,
+    /// Whether agents restart on rebooted nodes that are still held after the faults, which saves
+    /// waiting a minute for their status to be believed.
+    pub hurry: bool,
+    /// Instead of injecting faults, make the controller break this rule.
+    pub broken: Option<Rule>,
+    /// Where to leave the history and the logs if a rule is broken.
+    pub evidence: PathBuf,
+}
+
+/// How a run went.
+#[derive(Debug)]
+pub struct Report {
+    /// How often each fault was played.
+    pub faults: BTreeMap<String, usize>,
+    /// How often the Lease changed hands.
+    pub leader_changes: usize,
+    /// How many ready nodes were held when the faults stopped, and how long until none was.
+    pub recovery: Option<(usize, Duration)>,
+    /// What the checker made of the history.
+    pub findings: Findings,
+}
+
+/// Runs the plan on a control plane of its own. It ends early at the first broken rule.
+pub fn run(taintgate: &Path, plan: &Plan) -> io::Result<Report> {
+    let mut rng = Rng::with_seed(plan.seed);
+    let rig = Rig::new(taintgate, plan.broken);
+    note_stalls(&rig.record);
+    let mut world = World::new(rig.plane.lock().api.clone(), rng.fork());
+    rig.start_replicas();
+
+    let unbroken = storm(&rig, &mut world, &mut rng, plan);
+    let recovery = unbroken.then(|| recover(&rig, &world, plan));
+    rig.assert_running();
+    rig.etcd.catch_up();
+
+    let history = rig.record.lock();
+    let mut findings = check::writes(&history, 0);
+    let recovery = recovery.and_then(|outcome| {
+        outcome
+            .map_err(|held| findings.violations.extend(held))
+            .ok()
+    });
+    assert!(
+        unbroken || !findings.violations.is_empty(),
+        "the run was ended for a violation that is none"
+    );
+    if !findings.violations.is_empty() {
+        fs::create_dir_all(&plan.evidence)?;
+        fs::write(
+            plan.evidence.join("history.json"),
+            serde_json::to_vec(&*history)?,
+        )?;
+        for (index, log) in rig.logs().iter().enumerate() {
+            fs::copy(log, plan.evidence.join(Replica::name(index) + ".log"))?;
+        }
+    }
+    let mut faults = BTreeMap::new();
+    for (_, fault) in &history.faults {
+        *faults.entry(fault.clone()).or_default() += 1;
+    }
+    let lease = history.lease.at(history.revision);
+    Ok(Report {
+        faults,
+        leader_changes: lease.map_or(0, |lease| lease.spec.lease_transitions),
+        recovery,
+        findings,
+    })
+}
+
+/// Plays the world and the faults, and checks the writes meanwhile. False if a rule was broken.
+fn storm(rig: &Rig, world: &mut World, rng: &mut Rng, plan: &Plan) -> bool {
+    /// Stops the other threads however this one ends.
+    struct Abort<'a>([&'a End; 2]);
+    impl Drop for Abort<'_> {
+        fn drop(&mut self) {
+            self.0.iter().for_each(|end| end.abort());
+        }
+    }
+
+    let (end, calm) = (&End::default(), &End::default());
+    thread::scope(|scope| {
+        let _abort = Abort([end, calm]);
+        scope.spawn(|| world.churn(calm));
+        let tracks = [Rig::upset_network, Rig::upset_server, Rig::upset_leader];
+        let tracks: Vec<_> = (tracks.into_iter().filter(|_| plan.broken.is_none()))
+            .map(|track| {
+                let rng = rng.fork();
+                scope.spawn(move || track(rig, rng, end))
+            })
+            .collect();
+        let (start, mut checked) = (Instant::now(), 0);
+        while !end.is_due() || tracks.iter().any(|track| !track.is_finished()) {
+            thread::sleep(Duration::from_millis(250));
+            let history = rig.record.lock();
+            if !check::writes(&history, checked).violations.is_empty() {
+                return false;
+            }
+            checked = history.revision;
+            if start.elapsed() >= plan.duration {
+                end.announce();
+            }
+        }
+        true
+    })
+}
+
+/// Waits for rule 4. Returns how many nodes it waited for and how long, or those that stay held.
+fn recover(rig: &Rig, world: &World, plan: &Plan) -> Result<(usize, Duration), Vec<Violation>> {
+    let patience = plan.broken.map_or(PATIENCE, |_| PATIENCE_WITHOUT_FAULTS);
+    let (start, mut at_first) = (Instant::now(), None);
+    loop {
+        rig.etcd.catch_up();
+        let held = check::still_held(&rig.record.lock());
+        let at_first = *at_first.get_or_insert(held.len());
+        if held.is_empty() {
+            return Ok((at_first, start.elapsed()));
+        } else if start.elapsed() > patience {
+            return Err(held);
+        }
+        for violation in held.iter().filter(|_| plan.hurry) {
+            world.dispel_doubt(&violation.node);
+        }
+        thread::sleep(Duration::from_millis(500));
+    }
+}
+
+/// Notes each time that a sleeping thread is woken late, for as long as the history is kept.
+fn note_stalls(record: &Record) {
+    let record = Arc::downgrade(record);
+    thread::spawn(move || {
+        let mut last = Timestamp::now();
+        while let Some(record) = record.upgrade() {
+            thread::sleep(Duration::from_millis(20));
+            let now = Timestamp::now();
+            if now.duration_since(last) > SignedDuration::from_millis(200) {
+                record.lock().stalls.push(last..now);
+            }
+            last = now;
+        }
+    });
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Findings {
+            writes,
+            removed,
+            added,
+            violations,
+        } = &self.findings;
+        for (fault, count) in &self.faults {
+            writeln!(f, "{count:5} {fault}")?;
+        }
+        writeln!(f, "The leader changed {} times.", self.leader_changes)?;
+        writeln!(
+            f,
+            "{writes} node writes removed {removed} taints and added {added}."
+        )?;
+        if let Some((held, time)) = self.recovery {
+            writeln!(
+                f,
+                "{held} ready nodes were held when the faults stopped, and none {time:.1?} later."
+            )?;
+        }
+        if violations.is_empty() {
+            writeln!(f, "All four rules held.")?;
+        }
+        violations
+            .iter()
+            .try_for_each(|violation| writeln!(f, "{violation}"))
+    }
+}

@@ -1,0 +1,57 @@
+//! A short run of `cargo xtask chaos`, and its checker on controllers that break each rule.
+
+use std::{collections::BTreeSet, path::Path, time::Duration};
+
+use taintgate_chaos::{Plan, Report, Rule};
+
+fn run(seconds: u64, broken: Option<Rule>) -> Report {
+    let name = broken.map_or("chaos".into(), |rule| format!("chaos-{rule:?}"));
+    let plan = Plan {
+        seed: 1,
+        duration: Duration::from_secs(seconds),
+        hurry: true,
+        broken,
+        evidence: Path::new(env!("CARGO_TARGET_TMPDIR")).join(name),
+    };
+    let taintgate = Path::new(env!("CARGO_BIN_EXE_taintgate"));
+    let report = taintgate_chaos::run(taintgate, &plan).expect("save the evidence");
+    println!("{report}Any evidence is in {}", plan.evidence.display());
+    report
+}
+
+/// A run ends at the first broken rule, so for rules 1 to 3 `seconds` is only a deadline.
+#[track_caller]
+fn assert_caught(rule: Rule, seconds: u64) {
+    let violations = run(seconds, Some(rule)).findings.violations;
+    let broken: BTreeSet<Rule> = violations.iter().map(|found| found.rule).collect();
+    assert_eq!(broken, [rule].into());
+}
+
+#[test]
+fn all_rules_hold_under_every_fault() {
+    let report = run(32, None);
+    assert_eq!(report.findings.violations, []);
+    assert_eq!(report.faults.len(), 19);
+    assert!(report.leader_changes >= 2);
+    assert!(report.findings.removed > 0 && report.findings.added > 0);
+}
+
+#[test]
+fn a_controller_that_takes_every_agent_for_ready_is_caught() {
+    assert_caught(Rule::OpensOnlyWhenPassed, 180);
+}
+
+#[test]
+fn a_controller_that_overlooks_foreign_taints_is_caught() {
+    assert_caught(Rule::KeepsForeignTaints, 180);
+}
+
+#[test]
+fn a_controller_that_ignores_the_cap_is_caught() {
+    assert_caught(Rule::KeepsToTheCap, 180);
+}
+
+#[test]
+fn a_controller_that_takes_no_agent_for_ready_is_caught() {
+    assert_caught(Rule::OpensInTheEnd, 0);
+}

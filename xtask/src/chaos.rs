@@ -1,0 +1,48 @@
+//! `cargo xtask chaos`.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use taintgate_chaos::{Plan, Rule};
+use taintgate_testkit::repository;
+
+const RULES: [Rule; 4] = [
+    Rule::OpensOnlyWhenPassed,
+    Rule::KeepsForeignTaints,
+    Rule::KeepsToTheCap,
+    Rule::OpensInTheEnd,
+];
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Decides the acts and the faults [default: a random one]
+    #[arg(long)]
+    seed: Option<u64>,
+    /// How long the faults go on. Each is played at least once, which takes about 30 s
+    #[arg(long, value_name = "SECONDS", default_value_t = 120)]
+    duration: u64,
+    /// Instead of injecting faults, make the controller break this rule, to see the checker fail
+    #[arg(long = "break", value_name = "RULE", value_parser = clap::value_parser!(u8).range(1..=4))]
+    broken: Option<u8>,
+}
+
+pub(crate) fn run(taintgate: &Path, options: &Options) -> Result<()> {
+    let seed = options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
+    let plan = Plan {
+        seed,
+        duration: Duration::from_secs(options.duration),
+        hurry: false,
+        broken: options.broken.map(|rule| RULES[usize::from(rule) - 1]),
+        evidence: repository().join(format!("target/chaos/{seed}")),
+    };
+    println!("Seed {seed}, for {} s.", options.duration);
+    let evidence = plan.evidence.display();
+    let report = taintgate_chaos::run(taintgate, &plan)
+        .with_context(|| format!("cannot write to {evidence}"))?;
+    print!("{report}");
+    ensure!(
+        report.findings.violations.is_empty(),
+        "a rule was broken; the history and the logs are in {evidence}"
+    );
+    Ok(())
+}
