@@ -166,6 +166,15 @@ impl ControlPlane {
 
     /// Starts kube-controller-manager with only these controllers, such as `daemonset-controller`.
     pub fn start_controllers(&mut self, names: &[&str]) {
+        // Before Kubernetes 1.28 these have only their short names.
+        let names: Vec<&str> = (names.iter())
+            .map(|&name| match name {
+                "daemonset-controller" => "daemonset",
+                "disruption-controller" => "disruption",
+                "replicaset-controller" => "replicaset",
+                name => name,
+            })
+            .collect();
         let controllers = format!("--controllers={}", names.join(","));
         // At this level the eviction controller logs each deadline that it sets.
         self.start_component(
