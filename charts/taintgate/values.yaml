@@ -39,7 +39,7 @@ ports:
   http: 19471
   # Log levels, on loopback.
   admin: 19472
-# Where ports.http listens. Empty: every interface. "::" for IPv6, "127.0.0.1" for loopback alone.
+# Where ports.http listens. Empty: every interface. "127.0.0.1" for loopback alone.
 bindAddress: ""
 
 log:

@@ -151,13 +151,7 @@ pub async fn run(
 }
 
 async fn listen(flag: &'static str, address: String) -> Result<TcpListener, ListenError> {
-    // Go programs, istiod among them, take `:8080` for every interface.
-    let host = if address.starts_with(':') {
-        "0.0.0.0"
-    } else {
-        ""
-    };
-    let bound = TcpListener::bind(format!("{host}{address}")).await;
+    let bound = http::bind(&address).await;
     bound.map_err(|cause| ListenError {
         flag,
         address,

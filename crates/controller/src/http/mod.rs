@@ -5,7 +5,8 @@ pub(crate) mod krtz;
 mod page;
 
 use std::{
-    net::SocketAddr,
+    io,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -20,10 +21,28 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
+use socket2::SockRef;
 use taintgate_core::time::Timestamp;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 
 use crate::{Shared, report::metrics};
+
+/// Like Go programs, istiod among them, takes `:8080` for every interface of either family.
+pub(crate) async fn bind(address: &str) -> io::Result<TcpListener> {
+    let Some(Ok(port)) = address.strip_prefix(':').map(str::parse::<u16>) else {
+        return TcpListener::bind(address).await;
+    };
+    let both_families = TcpSocket::new_v6().and_then(|socket| {
+        SockRef::from(&socket).set_only_v6(false)?;
+        socket.set_reuseaddr(true)?;
+        socket.bind((Ipv6Addr::UNSPECIFIED, port).into())?;
+        socket.listen(128)
+    });
+    match both_families {
+        Ok(listener) => Ok(listener),
+        Err(_) => TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await,
+    }
+}
 
 pub(crate) async fn serve(listener: TcpListener, router: Router) {
     let service = router.into_make_service_with_connect_info::<SocketAddr>();
