@@ -167,12 +167,26 @@ fn exactly_one(schema: &mut Schema) {
     rule(schema, &format!("{set} == 1"), &message);
 }
 
+/// The sum is written out term by term. Older API servers take the result of `map` to be of any
+/// length, and refuse the whole CRD as too costly.
 pub(super) fn requirement_total(schema: &mut Schema) {
-    let total = "self.map(r, has(r.anyOf) ? size(r.anyOf) : 1).sum()";
-    let within = format!("{total} <= {MAX_REQUIREMENTS}");
+    let extra =
+        |i| format!("(size(self) > {i} && has(self[{i}].anyOf) ? size(self[{i}].anyOf) - 1 : 0)");
+    let extras = joined((0..MAX_REQUIREMENTS).map(extra), " + ");
+    let within = format!("size(self) + {extras} <= {MAX_REQUIREMENTS}");
     rule(schema, &within, &total_rule());
 }
 
 pub(super) fn total_rule() -> String {
     format!("must have from 1 to {MAX_REQUIREMENTS} requirements, counting those inside anyOf")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_rule_builds_a_list_whose_cost_an_older_api_server_cannot_bound() {
+        let crd = crate::gate::crd().to_string();
+        assert!(crd.contains("x-kubernetes-validations"));
+        assert!(!crd.contains(".map(") && !crd.contains(".filter("));
+    }
 }
