@@ -136,7 +136,8 @@ impl Api {
     /// Whether a list failed because the cluster does not have the CRD.
     ///
     /// Neither code proves that: RBAC answers 403 before routing can answer 404, and a confused
-    /// proxy answers 404 to everything. The list of groups, which every account may read, does.
+    /// proxy answers 404 to everything. The list of groups, which every account may read, does,
+    /// unless it lacks `apps` too: then it is from an API server that has yet to fill it.
     pub(crate) async fn lacks(&self, collection: &Collection, error: &ApiError) -> bool {
         let custom = matches!(collection.kind, Kind::TaintGate | Kind::NodePool);
         let group = collection
@@ -145,7 +146,10 @@ impl Api {
             .split('/')
             .next()
             .unwrap_or_default();
-        let unlisted = |served: Groups| served.groups.iter().all(|other| other.name != group);
+        let unlisted = |served: Groups| {
+            let lists = |name: &str| served.groups.iter().any(|other| other.name == name);
+            lists("apps") && !lists(group)
+        };
         custom
             && matches!(error.code(), Some(403 | 404))
             && self.get("/apis").await.is_ok_and(unlisted)

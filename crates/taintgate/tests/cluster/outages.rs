@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use taintgate_testkit::{Fault, consistently, eventually};
+use taintgate_testkit::{Fault, Proxy, consistently, eventually};
 
 use crate::bed::*;
 
@@ -143,6 +143,24 @@ fn events_that_stall_delay_no_release() {
 
 #[test]
 fn a_proxy_that_answers_404_does_not_pass_for_a_deleted_crd() {
+    keeps_its_taint_despite(|proxy| {
+        proxy.inject(|call| (!call.is_node_write()).then_some(Fault::Answer(404)));
+    });
+}
+
+#[test]
+fn an_api_server_that_is_still_starting_does_not_pass_for_a_deleted_crd() {
+    keeps_its_taint_despite(|proxy| {
+        proxy.inject(|call| call.reads("taintgates").then_some(Fault::Answer(403)));
+        proxy.tap(|call, answer| {
+            if call.uri == "/apis" {
+                answer["groups"] = json!([{"name": "apiregistration.k8s.io"}]);
+            }
+        });
+    });
+}
+
+fn keeps_its_taint_despite(fault: impl FnOnce(&Proxy)) {
     let bed = Bed::with_gates([gate(
         "g",
         json!({"retaint": {"when": ["Failure"], "after": "0s"}}),
@@ -152,8 +170,7 @@ fn a_proxy_that_answers_404_does_not_pass_for_a_deleted_crd() {
     bed.await_taints("n1", &[]);
     bed.api.delete(&format!("{PODS}/n1"));
     bed.await_taints("n1", &[OURS]);
-    bed.proxy
-        .inject(|call| (!call.is_node_write()).then_some(Fault::Answer(404)));
+    fault(&bed.proxy);
     bed.proxy.cut_watches();
     controller.await_log("cannot watch TaintGates");
     bed.stays("n1", &[OURS]);
