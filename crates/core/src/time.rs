@@ -31,7 +31,7 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
     }
 }
 
-/// Writes a duration so that [`parse_duration`] reads it back, to the millisecond.
+/// Writes a duration to the millisecond. [`parse_duration`] reads it back, up to 999,999 hours.
 pub fn format_duration(duration: Duration) -> String {
     let seconds = duration.as_secs();
     let parts = [
@@ -80,6 +80,13 @@ mod tests {
             assert_eq!(parse_duration(text), Some(duration), "{text}");
             assert_eq!(parse_duration(&format_duration(duration)), Some(duration));
         }
+    }
+
+    #[test]
+    fn parts_may_add_up_to_more_hours_than_one_part_can_spell() {
+        let sum = parse_duration("999999h1h").unwrap();
+        assert_eq!(format_duration(sum), "1000000h");
+        assert_eq!(parse_duration("1000000h"), None);
     }
 
     #[test]
