@@ -48,6 +48,11 @@ fn new_object(mut object: Value) -> Value {
     object
 }
 
+fn new_pod(mut pod: Value) -> Value {
+    pod["spec"]["serviceAccountName"] = "default".into();
+    new_object(pod)
+}
+
 fn taints() -> Value {
     json!([{"key": KEY, "effect": "NoSchedule"}])
 }
@@ -140,7 +145,7 @@ impl Fleet {
             let mut agent = lifelike::daemon("cni", n);
             let labels = json!({"app": "istio-cni-node", "k8s-app": "istio-cni-node", "controller-revision-hash": "5d9c7b8f6d"});
             agent["metadata"] = json!({"name": format!("cni-{n}"), "labels": labels, "ownerReferences": [self.owner]});
-            ("POST", AGENTS.into(), agent)
+            ("POST", AGENTS.into(), new_pod(agent))
         }))?;
         self.send(numbers.map(|n| agent_report(n, n >= LATE)))
     }
@@ -156,7 +161,7 @@ impl Fleet {
     }
 
     pub(super) fn add_pods(&self, count: usize) -> Result<()> {
-        let pods = (0..count).map(|n| new_object(lifelike::replica(n, self.nodes)));
+        let pods = (0..count).map(|n| new_pod(lifelike::replica(n, self.nodes)));
         self.send(pods.map(|pod| ("POST", "/api/v1/namespaces/apps/pods".into(), pod)))
     }
 
