@@ -98,7 +98,8 @@ fn serves(history: &History, pod: &Pod, node: &str, requirement: &Requirement) -
         Requirement::DaemonSet { name } => {
             let set = history.daemon_sets[name].at(history.revision);
             let mut owners = pod.metadata.owner_references.iter();
-            set.is_some_and(|set| owners.any(|owner| owner.uid == set.metadata.uid))
+            pod.metadata.labels.get("app") == Some(name)
+                && set.is_some_and(|set| owners.any(|owner| owner.uid == set.metadata.uid))
         }
         Requirement::Condition { .. } | Requirement::Label { .. } => false,
     };
