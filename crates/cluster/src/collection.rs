@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use futures::TryStreamExt;
+use http_body_util::BodyExt;
 use kube::core::{
     Request,
     params::{ListParams, WatchParams},
@@ -15,7 +17,10 @@ use taintgate_core::{
     selector::Selector,
 };
 
-use crate::{Api, ApiError, write::Version};
+use crate::{
+    Api, ApiError,
+    page::{Page, PageReader},
+};
 
 /// Some objects of one kind.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,12 +30,6 @@ pub struct Collection {
     namespace: Option<Str>,
     labels: Option<String>,
     fields: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Page<T> {
-    pub(crate) metadata: Version,
-    pub(crate) items: Option<Vec<T>>,
 }
 
 impl Collection {
@@ -130,7 +129,15 @@ impl Api {
         let request = Request::new(collection.path())
             .list(params)
             .map_err(|e| self.broken(&e))?;
-        self.call(Ok(request), deadline).await
+        let read = async {
+            let mut body = self.send(Ok(request)).await?.into_body().into_data_stream();
+            let mut reader = PageReader::new();
+            while let Some(chunk) = body.try_next().await.map_err(|e| self.broken(&e))? {
+                reader.push(&chunk);
+            }
+            Ok(reader.finish()?)
+        };
+        self.within(deadline, read).await
     }
 
     /// Whether a list failed because the cluster does not have the CRD.

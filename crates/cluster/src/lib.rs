@@ -12,6 +12,7 @@ mod connect;
 mod edit;
 mod event;
 mod mirror;
+mod page;
 mod snapshot;
 mod watch;
 mod write;

@@ -13,7 +13,7 @@ use taintgate_core::{
     snapshot::{Builder, Snapshot},
 };
 
-use crate::{Api, ApiError, Backoff, Collection, collection::Page};
+use crate::{Api, ApiError, Backoff, Collection, page::Page};
 
 const PAGE: u32 = 500;
 const PAGE_DEADLINE: Duration = Duration::from_secs(60);

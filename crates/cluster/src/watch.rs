@@ -20,10 +20,10 @@ use tokio::{
 };
 use tokio_util::io::StreamReader;
 
-use crate::{Api, ApiError, Backoff, Collection, collection::Page, write::Versioned};
+use crate::{Api, ApiError, Backoff, Collection, page::Page, write::Versioned};
 
-/// A page is held whole while it is parsed, so its size sets peak memory.
-const PAGE: u32 = 250;
+/// As in client-go, so the API server is sized for it.
+const PAGE: u32 = 500;
 /// The server ends each watch after this. One that outlasts it by `GRACE` is a dead connection.
 const WATCH_SECONDS: u32 = 30;
 const GRACE: Duration = Duration::from_secs(5);

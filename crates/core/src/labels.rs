@@ -11,7 +11,8 @@ use crate::Str;
 pub struct Labels {
     text: Box<str>,
     /// For each label, where in `text` its key starts, its value starts and its value ends.
-    bounds: Box<[[usize; 3]]>,
+    /// No object comes near 4 GiB.
+    bounds: Box<[[u32; 3]]>,
 }
 
 impl Labels {
@@ -31,7 +32,8 @@ impl Labels {
         self.bounds.is_empty()
     }
 
-    fn pair(&self, &[key, value, end]: &[usize; 3]) -> (&str, &str) {
+    fn pair(&self, bounds: &[u32; 3]) -> (&str, &str) {
+        let [key, value, end] = bounds.map(|at| at as usize);
         (&self.text[key..value], &self.text[value..end])
     }
 }
@@ -45,7 +47,7 @@ impl<K: AsRef<str> + Ord, V: AsRef<str>> FromIterator<(K, V)> for Labels {
             .map(|(key, value)| {
                 let start = text.len();
                 text.extend([key.as_ref(), value.as_ref()]);
-                [start, start + key.as_ref().len(), text.len()]
+                [start, start + key.as_ref().len(), text.len()].map(|at| at as u32)
             })
             .collect();
         let text = text.into();

@@ -67,6 +67,7 @@ impl<'de> Deserialize<'de> for Resources {
                 while let Some((name, amount)) = map.next_entry()? {
                     resources.put(&name, amount, |_, last| last);
                 }
+                resources.0.shrink_to_fit();
                 Ok(resources)
             }
         }

@@ -80,12 +80,12 @@ fn a_node_opens_with_one_write_when_its_own_agent_is_ready() {
 #[test]
 fn a_backlog_longer_than_a_page_costs_one_write_a_node() {
     let bed = Bed::new();
-    for n in 0..300 {
+    for n in 0..600 {
         bed.join_ready(&format!("n{n}"), &[ISTIO]);
     }
     let controller = bed.run(&["--istio"]);
     eventually("all are open", || {
-        controller.metric(r#"taintgate_nodes_open{gate="istio"}"#) == Some(300.)
+        controller.metric(r#"taintgate_nodes_open{gate="istio"}"#) == Some(600.)
     });
     assert!(
         bed.api
@@ -93,12 +93,12 @@ fn a_backlog_longer_than_a_page_costs_one_write_a_node() {
             .iter()
             .all(|node| kubelet::taints_of(node).is_empty())
     );
-    assert_eq!(bed.proxy.node_writes(), 300);
+    assert_eq!(bed.proxy.node_writes(), 600);
     eventually("each has its event", || {
         bed.api
             .list("/api/v1/namespaces/default/events?fieldSelector=reason%3DTaintRemoved")
             .len()
-            == 300
+            == 600
     });
 }
 
