@@ -81,21 +81,26 @@ impl Client {
         version: &str,
         mut each: impl FnMut(&str) + Send + 'static,
     ) -> Result<Watch> {
-        let query = format!("watch=true&timeoutSeconds=3600&resourceVersion={version}");
-        let request = Request::get(format!("{collection}?{query}")).body(Vec::new())?;
-        let (stop, stopped) = oneshot::channel();
+        let query = format!("{collection}?watch=true&timeoutSeconds=3600&resourceVersion=");
+        let mut version = version.to_owned();
+        let (stop, mut stopped) = oneshot::channel();
         let (opened, is_open) = std::sync::mpsc::channel();
         let Self { kube, runtime } = self;
         let follow = async move {
-            let mut lines = pin!(
-                kube.request_stream(request)
-                    .await?
-                    .lines()
-                    .take_until(stopped)
-            );
-            opened.send(())?;
-            while let Some(line) = lines.try_next().await? {
-                each(&line);
+            // A busy API server cuts a watch that it has not had the time to serve.
+            while !version.is_empty() {
+                let request = Request::get(format!("{query}{version}")).body(Vec::new())?;
+                let mut lines = pin!(kube.request_stream(request).await?.lines());
+                let _ = opened.send(());
+                loop {
+                    let line = tokio::select! {
+                        line = lines.next() => line,
+                        _ = &mut stopped => return Ok(()),
+                    };
+                    let Some(Ok(line)) = line else { break };
+                    each(&line);
+                    version = field(&line, "resourceVersion").into();
+                }
             }
             anyhow::Ok(())
         };
