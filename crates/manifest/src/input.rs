@@ -59,7 +59,8 @@ impl Inputs {
             };
             for entry in WalkDir::new(path)
                 .follow_links(true)
-                .sort_by_file_name()
+                // The order of `sort_by_file_name`, without parsing each path again and again.
+                .sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()))
                 .into_iter()
                 .filter_entry(visible)
             {

@@ -33,6 +33,20 @@ pub(crate) fn map<'a, T: Sync, R: Send>(
     })
 }
 
+/// Drops the items, since freeing many trees is slow too.
+pub(crate) fn clear<T: Send>(items: &mut Vec<T>) {
+    let size = items.len().div_ceil(*THREADS).max(1);
+    thread::scope(|scope| {
+        while items.len() > size {
+            let share = items.split_off(items.len() - size);
+            // If no thread starts, the share is dropped here.
+            let builder = thread::Builder::new().stack_size(STACK);
+            let _ = builder.spawn_scoped(scope, move || drop(share));
+        }
+        items.clear();
+    });
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

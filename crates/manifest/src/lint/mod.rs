@@ -131,7 +131,7 @@ pub struct Surroundings {
 
 /// Checks the files together. Findings are in the order of the files, then of their lines.
 pub fn lint(files: &[File], surroundings: Surroundings) -> Vec<Finding> {
-    let parsed = threads::map(files, File::objects);
+    let mut parsed = threads::map(files, File::objects);
     let context = Context::new(&parsed, surroundings);
     let mut drafts: BTreeMap<usize, Vec<(&Rule, Draft)>> = BTreeMap::new();
     for rule in RULES {
@@ -139,6 +139,8 @@ pub fn lint(files: &[File], surroundings: Surroundings) -> Vec<Finding> {
             .into_iter()
             .for_each(|draft| drafts.entry(draft.file).or_default().push((rule, draft)));
     }
+    drop(context);
+    threads::clear(&mut parsed);
     drafts
         .into_iter()
         .flat_map(|(file, drafts)| finish(&files[file], drafts))

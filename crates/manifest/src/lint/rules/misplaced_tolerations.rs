@@ -1,7 +1,10 @@
 use taintgate_core::explain::resembles;
 
-use crate::Value;
-use crate::lint::{Draft, Rule, Severity, context::Context};
+use crate::lint::{
+    Draft, Rule, Severity,
+    context::{Context, Spot},
+};
+use crate::{Value, threads};
 
 pub(super) const RULE: Rule = Rule {
     name: "misplaced-tolerations",
@@ -17,6 +20,13 @@ tolerations: [{key: gpu, operator: Exists}]
 };
 
 fn check(context: &Context<'_>) -> Vec<Draft> {
+    let built_in = context.pods.iter().filter(|pod| pod.kind.is_some());
+    let specs: Vec<Spot<'_>> = built_in.map(|pod| pod.spot).collect();
+    // This is the one rule that reads every key of an object.
+    threads::map(&specs, search).into_iter().flatten().collect()
+}
+
+fn search(spec: &Spot<'_>) -> Vec<Draft> {
     /// Maps whose keys are the user's own.
     const FREE: [&str; 8] = [
         "labels",
@@ -29,35 +39,32 @@ fn check(context: &Context<'_>) -> Vec<Draft> {
         "selector",
     ];
     let mut drafts = Vec::new();
-    for pod in context.pods.iter().filter(|pod| pod.kind.is_some()) {
-        let mut pending = vec![pod.spot.root];
-        while let Some(tree) = pending.pop() {
-            if let Value::List(items) = &tree.value {
-                pending.extend(items);
-            }
-            for (name, value) in tree.entries().filter(|(name, _)| !FREE.contains(name)) {
-                let (spot, in_place) =
-                    (pod.spot.to(value).key(), std::ptr::eq(tree, pod.spot.tree));
-                if !resembles(name, "tolerations") {
-                    pending.push(value);
-                } else if !in_place {
-                    drafts.push(spot.draft(
-                        format!("{name} is not a field here"),
-                        "move it into the pod's spec, beside containers",
-                    ));
-                } else if name != "tolerations" {
-                    let rivals = tree
-                        .entries()
-                        .filter(|(other, _)| resembles(other, "tolerations"));
-                    let meant = (rivals.count() == 1).then_some("tolerations");
-                    drafts.push(
-                        spot.draft(
-                            format!("a pod's spec has no field {name}"),
-                            "write tolerations",
-                        )
-                        .replacing(name, meant),
-                    );
-                }
+    let mut pending = vec![spec.root];
+    while let Some(tree) = pending.pop() {
+        if let Value::List(items) = &tree.value {
+            pending.extend(items);
+        }
+        for (name, value) in tree.entries().filter(|(name, _)| !FREE.contains(name)) {
+            let (spot, in_place) = (spec.to(value).key(), std::ptr::eq(tree, spec.tree));
+            if !resembles(name, "tolerations") {
+                pending.push(value);
+            } else if !in_place {
+                drafts.push(spot.draft(
+                    format!("{name} is not a field here"),
+                    "move it into the pod's spec, beside containers",
+                ));
+            } else if name != "tolerations" {
+                let rivals = tree
+                    .entries()
+                    .filter(|(other, _)| resembles(other, "tolerations"));
+                let meant = (rivals.count() == 1).then_some("tolerations");
+                drafts.push(
+                    spot.draft(
+                        format!("a pod's spec has no field {name}"),
+                        "write tolerations",
+                    )
+                    .replacing(name, meant),
+                );
             }
         }
     }
