@@ -7,7 +7,8 @@ use taintgate_testkit::{binary, repository};
 
 pub(crate) fn run() -> Result<()> {
     // Where shellcheck is installed, as `.ci/run` sees to, this checks each `run:` script too.
-    check("the workflows", "actionlint", &[])?;
+    let workflows = [".github/workflows/ci.yml", ".github/workflows/release.yml"];
+    check("the workflows", "actionlint", &workflows)?;
     for manifest in ["Cargo.toml", "tools/fetch/Cargo.toml"] {
         let args = [
             "--locked",

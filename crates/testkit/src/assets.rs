@@ -42,7 +42,7 @@ const CONTROL_PLANE: [Package; 3] = [
     },
 ];
 
-const TOOLS: [Package; 6] = [
+const TOOLS: [Package; 5] = [
     Package {
         name: "actionlint-1.7.12-h8bc977c_0",
         extension: "conda",
@@ -54,12 +54,6 @@ const TOOLS: [Package; 6] = [
         extension: "conda",
         sha256: "2fde7b941f0dbffabd1bbf73bd28bc7f68b122b3aa096fb8da26feca76000ce8",
         binaries: &["cargo-deny"],
-    },
-    Package {
-        name: "crane-0.21.6-hfc2019e_0",
-        extension: "conda",
-        sha256: "9ea6c7b64f5599813539a0c28f8a1359efe8fc05ac32fdc30793e0d5927d6ae9",
-        binaries: &["crane"],
     },
     Package {
         name: "kubernetes-helm-4.2.0-h519d9b9_0",

@@ -96,6 +96,10 @@ pub(super) fn furnish() -> Result<()> {
     for folder in ["/run", "/var/lib", "/var/log"] {
         output(Command::new("mount").args(["-t", "tmpfs", "tmpfs", folder]))?;
     }
+    // These settings are the whole machine's, and a kubelet changes them if it can.
+    for folder in ["/proc/sys/kernel", "/proc/sys/vm"] {
+        output(Command::new("mount").args(["--bind", "-o", "ro", folder, folder]))?;
+    }
     output(Command::new("ip").args(["link", "set", "lo", "up"]))?;
     output(Command::new("ip").args(["address", "add", NODE_IP, "dev", "lo"]))?;
     Ok(())

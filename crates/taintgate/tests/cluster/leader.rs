@@ -1,7 +1,7 @@
 //! Two replicas and one Lease.
 
 use serde_json::{Value, json};
-use taintgate_testkit::{Controller, eventually};
+use taintgate_testkit::{Call, Controller, eventually};
 
 use crate::bed::*;
 
@@ -96,4 +96,23 @@ fn a_leader_that_cannot_renew_stops_writing() {
     let mut leader = leader;
     assert!(leader.process.terminate().success());
     assert_eq!(bed.api.get(LEASE)["spec"]["holderIdentity"], "usurper");
+}
+
+#[test]
+fn an_idle_controller_writes_nothing_but_its_lease() {
+    let bed = Bed::with_gates([gate("g", json!({}))]);
+    bed.join_ready("ready", &[T]);
+    bed.api.join("held", &[T]);
+    let _controller = bed.run(&["--leader-elect", "--leader-namespace=taintgate-system"]);
+    bed.await_event("ready", "TaintRemoved", "");
+    bed.await_status("g", "/nodes/open", 1);
+    let writes = |of_lease: bool| {
+        let wanted = |call: &Call| call.method != "GET" && call.uri.contains("/leases") == of_lease;
+        bed.proxy.calls(wanted).len()
+    };
+    let (others, renewals) = (writes(false), writes(true));
+    eventually("the Lease is renewed three times", || {
+        writes(true) >= renewals + 3
+    });
+    assert_eq!(writes(false), others);
 }
