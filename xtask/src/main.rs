@@ -11,8 +11,6 @@ mod failover;
 mod monitoring;
 mod release;
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use clap::Parser;
 
@@ -52,13 +50,7 @@ enum Task {
         base_url: Option<String>,
     },
     /// Run the chart and the image on a real kubelet, in a private network. Needs root
-    E2e {
-        /// Build as yourself, and run only the test under sudo
-        #[arg(long)]
-        sudo: bool,
-        #[arg(long, hide = true, value_name = "IMAGE")]
-        inside: Option<PathBuf>,
-    },
+    E2e(e2e::Args),
 }
 
 fn main() -> Result<()> {
@@ -72,6 +64,6 @@ fn main() -> Result<()> {
         Task::Failover { rounds } => failover::run(&build(Build::Debug)?, rounds),
         Task::Image => release::image::run().map(drop),
         Task::Dist { base_url } => release::dist::run(base_url.as_deref()),
-        Task::E2e { sudo, inside } => inside.map_or_else(|| e2e::run(sudo), |at| e2e::inside(&at)),
+        Task::E2e(args) => e2e::run(&args),
     }
 }

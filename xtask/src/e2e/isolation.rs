@@ -81,7 +81,8 @@ pub(super) fn enter(sudo: bool, image: &Path) -> Result<()> {
     }
     command
         .arg(env::current_exe()?)
-        .args(["e2e", "--inside"])
+        .args(env::args_os().skip(1))
+        .arg("--inside")
         .arg(image);
     ensure!(command.status()?.success(), "the end-to-end test failed");
     Ok(())

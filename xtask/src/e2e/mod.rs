@@ -4,8 +4,9 @@ mod isolation;
 mod node;
 
 use std::{
-    fs,
-    path::Path,
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
     time::{Duration, Instant},
 };
 
@@ -26,13 +27,58 @@ const PODS: &str = "/api/v1/namespaces/default/pods";
 const OURS: &str = "--namespace=taintgate-system";
 const HTTP_PORT: u16 = 19471;
 
-pub(crate) fn run(sudo: bool) -> Result<()> {
-    isolation::prepare(sudo)?;
-    isolation::enter(sudo, &release::image::run()?)
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Build as yourself, and run only the test under sudo
+    #[arg(long)]
+    sudo: bool,
+    /// Test nothing: open a shell beside the cluster and its tainted node, with kubectl and Helm
+    #[arg(long)]
+    shell: bool,
+    #[arg(long, hide = true, value_name = "IMAGE")]
+    inside: Option<PathBuf>,
 }
 
-pub(crate) fn inside(image: &Path) -> Result<()> {
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let Some(image) = &args.inside else {
+        isolation::prepare(args.sudo)?;
+        return isolation::enter(args.sudo, &release::image::run()?);
+    };
     isolation::furnish()?;
+    if args.shell {
+        shell(image)
+    } else {
+        test(image)
+    }
+}
+
+fn shell(image: &Path) -> Result<()> {
+    let plane = control_plane();
+    let _node = Node::start(&plane, image, "cni.istio.io/not-ready:NoSchedule")?;
+    let tools = ["kubectl", "helm"].map(|name| binary(name).with_file_name(""));
+    let path = env::join_paths(tools.into_iter().chain(env::split_paths(isolation::PATH)))?;
+    println!("There is one node, no kube-proxy and no network. The image is loaded. Give Helm:");
+    println!(
+        "  --set replicas=1,apiServer.host=127.0.0.1,apiServer.port={}",
+        api_port(&plane)?
+    );
+    let mut bash = Command::new("bash");
+    bash.env("PATH", path)
+        .env("KUBECONFIG", plane.kubeconfig(User::Admin))
+        .status()?;
+    Ok(())
+}
+
+fn api_port(plane: &ControlPlane) -> Result<u16> {
+    let server = plane.kubectl(&[
+        "config",
+        "view",
+        "-o=jsonpath={.clusters[0].cluster.server}",
+    ]);
+    Ok(server.rsplit(':').next().unwrap_or_default().parse()?)
+}
+
+fn test(image: &Path) -> Result<()> {
     let start = Instant::now();
     let passed = |step: &str| println!("{:5.1}s  {step}", start.elapsed().as_secs_f64());
     let plane = control_plane();
@@ -136,16 +182,10 @@ fn helm(plane: &ControlPlane, args: &[&str]) -> Result<String> {
 }
 
 fn install_chart(plane: &ControlPlane) -> Result<()> {
-    let service = plane.kubectl(&[
-        "config",
-        "view",
-        "-o=jsonpath={.clusters[0].cluster.server}",
-    ]);
-    let port: u16 = service.rsplit(':').next().unwrap_or_default().parse()?;
     let values = json!({
         "replicas": 1,
         // There is no kube-proxy, and so no Service address.
-        "apiServer": {"host": "127.0.0.1", "port": port},
+        "apiServer": {"host": "127.0.0.1", "port": api_port(plane)?},
         "gates": {"agent": {
             "taint": {"key": KEY},
             "requires": [{"daemonSet": {"namespace": "default", "name": "agent"}}],
