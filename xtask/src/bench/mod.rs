@@ -126,21 +126,24 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             runs: Vec::new(),
         });
     }
-    // In turns, so that a slow spell of the machine's falls on all alike.
-    for round in 1..=args.runs {
-        for row in &mut rows {
-            let figures = row.contender.run(&fleet)?;
-            eprintln!(
-                "Run {round}: {}: {:.1} s",
-                row.contender.name, figures.backlog
-            );
-            row.runs.push(figures);
-        }
-    }
+    // What was measured before a failure is still reported.
+    let outcome = take_turns(&mut rows, &fleet, args.runs);
     print!("\n{}", report::table(&rows)?);
     let plot = repository().join("target/performance.svg");
     fs::write(&plot, report::plot(&rows)?)?;
     eprintln!("\nThe plot is {}", plot.display());
+    outcome
+}
+
+/// In turns, so that a slow spell of the machine's falls on all alike.
+fn take_turns(rows: &mut [Row], fleet: &Fleet, rounds: usize) -> Result<()> {
+    for round in 1..=rounds {
+        for row in &mut *rows {
+            let (figures, name) = (row.contender.run(fleet)?, &row.contender.name);
+            eprintln!("Run {round}: {name}: {:.1} s", figures.backlog);
+            row.runs.push(figures);
+        }
+    }
     Ok(())
 }
 
