@@ -55,6 +55,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 fn shell(image: &Path) -> Result<()> {
     let plane = control_plane();
     let _node = Node::start(&plane, image, "cni.istio.io/not-ready:NoSchedule")?;
+    eventually("the node registers", || {
+        !plane.api.list("/api/v1/nodes").is_empty()
+    });
     let tools = ["kubectl", "helm"].map(|name| binary(name).with_file_name(""));
     let path = env::join_paths(tools.into_iter().chain(env::split_paths(isolation::PATH)))?;
     println!("There is one node, no kube-proxy and no network. The image is loaded. Give Helm:");

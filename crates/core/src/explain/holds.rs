@@ -280,7 +280,8 @@ fn controller(snapshot: &Snapshot, now: Timestamp) -> (Option<Str>, String) {
         }
         (None, Some(_)) => "the Lease cannot be read".into(),
         (None, None) => {
-            "there is no Lease to tell by; a controller takes one only with --leader-elect".into()
+            "there is no Lease to tell by: it is starting, absent, or runs without --leader-elect"
+                .into()
         }
     };
     (held.first().and_then(|lease| lease.holder().cloned()), text)

@@ -24,7 +24,7 @@ fn a_first_install_brings_gates_and_the_documented_uninstall_strands_no_node() {
     let notes = plane.install_chart(&values).unwrap();
     for line in [
         "Gates: istio, t.",
-        "kubectl -n taintgate-system port-forward deployment/taintgate 19471\n",
+        "kubectl -n taintgate-system port-forward deployment/taintgate 8080:19471\n",
         "kubectl -n taintgate-system logs -l app=taintgate ",
         "istioctl admin log -i taintgate-system -l app=taintgate --revision default --ctrlz_port 19472 --level untaint:debug\n",
     ] {
