@@ -2,7 +2,7 @@
 
 use std::{error::Error, sync::Arc, time::Duration};
 
-use http::{Method, Request, Response, header};
+use http::{Request, Response, header};
 use kube::{
     Client,
     client::{AuthError, Body},
@@ -15,6 +15,11 @@ use taintgate_core::text::truncated;
 const DEADLINE: Duration = Duration::from_secs(10);
 /// However long `Retry-After` asks for, a node is looked at again after this.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
+
+const JSON: &str = "application/json";
+/// Asks for an answer that is only the object's metadata.
+pub(crate) const ONLY_METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 /// A connection to an API server. Clones share it.
 #[derive(Clone)]
@@ -133,16 +138,13 @@ impl Api {
             .await
     }
 
-    /// Sends an object with `POST` or `PUT`, or a merge patch with `PATCH`.
+    /// Sends a request whose body is JSON of this media type.
     pub(crate) async fn submit<T: DeserializeOwned>(
         &self,
         request: http::request::Builder,
+        media_type: &str,
         body: &impl Serialize,
     ) -> Result<T, ApiError> {
-        let media_type = match request.method_ref() {
-            Some(&Method::PATCH) => "application/merge-patch+json",
-            _ => "application/json",
-        };
         let request = request.header(header::CONTENT_TYPE, media_type);
         self.call(request.body(serde_json::to_vec(body)?), DEADLINE)
             .await
@@ -154,7 +156,7 @@ impl Api {
         path: &str,
         object: &impl Serialize,
     ) -> Result<T, ApiError> {
-        self.submit(Request::post(path), object).await
+        self.submit(Request::post(path), JSON, object).await
     }
 
     /// Replaces an object. Its `resourceVersion` guards the write.
@@ -163,7 +165,7 @@ impl Api {
         path: &str,
         object: &impl Serialize,
     ) -> Result<T, ApiError> {
-        self.submit(Request::put(path), object).await
+        self.submit(Request::put(path), JSON, object).await
     }
 
     /// Applies a JSON merge patch. The answer is only the object's metadata.
@@ -172,9 +174,8 @@ impl Api {
         path: &str,
         patch: &impl Serialize,
     ) -> Result<T, ApiError> {
-        let metadata =
-            "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
-        self.submit(Request::patch(path).header(header::ACCEPT, metadata), patch)
+        let request = Request::patch(path).header(header::ACCEPT, ONLY_METADATA);
+        self.submit(request, "application/merge-patch+json", patch)
             .await
     }
 

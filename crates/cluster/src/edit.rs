@@ -8,7 +8,7 @@ use taintgate_core::{
     time::Timestamp,
 };
 
-use crate::{Api, ApiError, Collection, NodeWrite};
+use crate::{Api, ApiError, Collection, NodeWrite, write::MEDIA_TYPE};
 
 /// How often a node is read and decided on again after losing a race.
 const ATTEMPTS: usize = 30;
@@ -51,7 +51,8 @@ impl Api {
                 node.name,
                 escaped(options.field_manager)
             );
-            match self.submit(http::Request::patch(path), &write.patch).await {
+            let request = http::Request::patch(path);
+            match self.submit(request, MEDIA_TYPE, &write.patch).await {
                 Err(error) if error.code() == Some(409) && attempts < ATTEMPTS => attempts += 1,
                 written => return Ok((written?, outcome)),
             }

@@ -55,7 +55,7 @@ pub struct NodeEvent {
     /// The gate concerned.
     pub gate: Str,
     /// What happened, for people.
-    pub note: String,
+    pub note: Str,
     /// When.
     pub time: Timestamp,
 }

@@ -1,10 +1,16 @@
 //! The one guarded write by which taints change.
 
+use http::{Request, header};
 use serde::Deserialize;
 use serde_json::json;
 use taintgate_core::{Str, decision::STATE_ANNOTATION, object::Node, taint::Taint};
 
-use crate::{Api, ApiError};
+use crate::{Api, ApiError, api::ONLY_METADATA};
+
+/// Of the three kinds of patch, this one costs the API server least.
+pub(crate) const MEDIA_TYPE: &str = "application/strategic-merge-patch+json";
+/// The patch's fields are ours and fixed, and looking for unknown ones costs the server a tenth more.
+const QUERY: &str = "fieldManager=taintgate&fieldValidation=Ignore";
 
 /// A new list of taints for a node, valid only for the version that it was decided on.
 #[derive(Clone, Debug)]
@@ -30,7 +36,7 @@ impl NodeWrite {
             patch["metadata"]["annotations"] = json!({STATE_ANNOTATION: state});
         }
         Self {
-            path: format!("/api/v1/nodes/{}?fieldManager=taintgate", node.name),
+            path: format!("/api/v1/nodes/{}?{QUERY}", node.name),
             version: node.resource_version.clone(),
             patch,
         }
@@ -59,7 +65,8 @@ pub(crate) struct Version {
 impl Api {
     /// Sends the write, once.
     pub async fn write_node(&self, write: &NodeWrite) -> Result<(), ApiError> {
-        let written: Versioned = self.patch(&write.path, &write.patch).await?;
+        let request = Request::patch(&write.path).header(header::ACCEPT, ONLY_METADATA);
+        let written: Versioned = self.submit(request, MEDIA_TYPE, &write.patch).await?;
         if written.metadata.resource_version == write.version {
             // Waiting for this write to show in a watch would be waiting for ever.
             return Err(ApiError::status(

@@ -7,13 +7,14 @@ use taintgate_core::{
     Str,
     decision::{Facts, Health, MAX_POD_WATCHES, PodQuery, Source},
     gate::{Gate, StoredGate},
-    object::{Agent, CsiNode, DaemonSet, Node},
+    object::{Agent, CsiNode, DaemonSet, Node, NodeCondition, Resources},
     time::Timestamp,
 };
 use tracing::debug;
 
 use crate::{
     feed::{Feed, FeedState, Step},
+    intern::Interner,
     logging::UNTAINT,
 };
 
@@ -46,6 +47,10 @@ pub(crate) struct Cache {
     pub(crate) feeds: BTreeMap<Feed, FeedState>,
     pub(crate) built_in: Option<Gate>,
     dry_run: bool,
+    conditions: Interner<[NodeCondition]>,
+    allocatable: Interner<Resources>,
+    /// The names of nodes and the UIDs of DaemonSets, which their pods repeat.
+    texts: Interner<str>,
 }
 
 impl Cache {
@@ -159,7 +164,16 @@ impl Cache {
 
     fn edit_nodes(&mut self, step: Step<Node>) -> Touched {
         match step {
-            Step::Put(node) => {
+            Step::Put(mut node) => {
+                self.conditions.share(&mut node.conditions);
+                self.allocatable.share(&mut node.allocatable);
+                self.texts.share_text(&mut node.name);
+                // Timers and waiting events still hold the last version's copies.
+                if let Some(old) = self.nodes.get(&node.name)
+                    && (&old.uid, &old.boot_id) == (&node.uid, &node.boot_id)
+                {
+                    (node.uid, node.boot_id) = (old.uid.clone(), old.boot_id.clone());
+                }
                 let name = node.name.clone();
                 self.nodes.insert(name.clone(), Box::new(node));
                 Touched::Node(name)
@@ -194,6 +208,9 @@ impl Cache {
                 return Touched::All;
             }
         };
+        for text in pod.daemon_set.iter_mut().chain([&mut pod.node]) {
+            self.texts.share_text(text);
+        }
         let node = pod.node.clone();
         let mut pods = by_node.remove(&node).unwrap_or_default();
         let old = (pods.iter().position(|old| old.uid == pod.uid)).map(|at| pods.remove(at));

@@ -15,6 +15,7 @@ mod crd;
 mod driver;
 mod feed;
 mod http;
+mod intern;
 mod leader;
 mod logging;
 mod reconciler;

@@ -94,7 +94,7 @@ pub(crate) struct Reconciler {
     pub(crate) reporter: Reporter,
     /// Goes up whenever a gate's status may have changed.
     pub(crate) revision: u64,
-    tracked: HashMap<Str, Tracked>,
+    tracked: HashMap<Str, Box<Tracked>>,
     queue: Queue,
     cap: Cap,
     throttle: Throttle,
@@ -308,7 +308,7 @@ impl Reconciler {
             self.cap.recount(name, &tracked.standings, &[]);
             self.queue.forget(name);
             self.reporter.forget(name);
-            tracked = Tracked::default();
+            *tracked = Tracked::default();
         }
         let node = node?;
         let joined = tracked.uid != node.uid && self.cache.is_synced(&Feed::Nodes);
@@ -370,15 +370,12 @@ impl Reconciler {
             self.queue.settle(name);
             self.reporter.forget(name);
         }
-        let uid = node.uid.clone();
-        self.tracked.insert(
-            name.clone(),
-            Tracked {
-                uid,
-                memory,
-                standings,
-            },
-        );
+        *tracked = Tracked {
+            uid: node.uid.clone(),
+            memory,
+            standings,
+        };
+        self.tracked.insert(name.clone(), tracked);
 
         let change = change.filter(|_| active && !self.dry_run);
         let lane = change

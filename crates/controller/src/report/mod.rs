@@ -29,6 +29,7 @@ use self::{
     releases::{Release, Releases},
 };
 use crate::{
+    intern::Interner,
     logging::UNTAINT,
     reconciler::{Held, Now, Standing, Write},
 };
@@ -51,6 +52,8 @@ pub(crate) struct Reporter {
     pub(crate) counters: Counters,
     pub(crate) releases: Releases,
     events: mpsc::Sender<NodeEvent>,
+    /// The events that wait behind a backlog mostly say the same.
+    notes: Interner<str>,
     /// The nodes whose present run of denials has had its event.
     denied: HashSet<Str>,
     /// Writes that may have landed although no answer said so.
@@ -64,6 +67,7 @@ impl Reporter {
             counters: Counters::default(),
             releases: Releases::default(),
             events,
+            notes: Interner::default(),
             denied: HashSet::new(),
             unanswered: HashMap::new(),
             quiet_until: HashMap::new(),
@@ -301,6 +305,8 @@ impl Reporter {
         time: Timestamp,
     ) {
         *self.counters.events.entry(reason).or_default() += 1;
+        let mut note = note.into();
+        self.notes.share_text(&mut note);
         let event = NodeEvent {
             reason,
             node: node.clone(),

@@ -33,14 +33,14 @@ pub(super) struct Epoch {
 impl Epoch {
     /// The first sight of a node, which is no change.
     pub(super) fn new(node: &Node, now: Timestamp) -> Self {
-        let ready = node.condition("Ready").filter(|c| c.status == "True");
+        let ready_since = node.ready_since.map_or(now, |since| since.min(now));
         Self {
             created: node.created,
             first_seen: now,
             interrupted: None,
             boot_id: node.boot_id.clone(),
             silent: node.ready_is("Unknown"),
-            ready_since: ready.map(|c| c.since.map_or(now, |since| since.min(now))),
+            ready_since: node.ready_is("True").then_some(ready_since),
             settled: false,
         }
     }

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use serde::Deserialize;
 
 use super::{Resources, or_default, timestamp};
@@ -25,32 +27,28 @@ pub struct Node {
     pub unschedulable: bool,
     /// Empty until a kubelet has reported one.
     pub boot_id: Str,
-    /// `status.conditions`.
-    pub conditions: Box<[Condition]>,
-    /// `status.allocatable`, which defaults to `status.capacity`.
-    pub allocatable: Resources,
+    /// `status.conditions`. Most nodes have the same, and can share them.
+    pub conditions: Arc<[NodeCondition]>,
+    /// When the Ready condition last changed, by its reporter's clock.
+    pub ready_since: Option<Timestamp>,
+    /// `status.allocatable`, which defaults to `status.capacity`. Like machines can share it.
+    pub allocatable: Arc<Resources>,
 }
 
-/// A condition of a node or a pod, without its heartbeat, so that a heartbeat is no change.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct Condition {
+/// A condition of a node, without its times.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct NodeCondition {
     /// The condition's `type`.
-    #[serde(rename = "type")]
     pub kind: Str,
     /// `True`, `False` or `Unknown`.
     pub status: Str,
     /// Why, in one word.
-    #[serde(deserialize_with = "or_default")]
     pub reason: Str,
-    /// When the status last changed, by its reporter's clock.
-    #[serde(rename = "lastTransitionTime", deserialize_with = "timestamp")]
-    pub since: Option<Timestamp>,
 }
 
 impl Node {
     /// The condition of this type.
-    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+    pub fn condition(&self, kind: &str) -> Option<&NodeCondition> {
         self.conditions.iter().find(|c| c.kind == kind)
     }
 
@@ -58,6 +56,19 @@ impl Node {
     pub fn ready_is(&self, status: &str) -> bool {
         self.condition("Ready").is_some_and(|c| c.status == status)
     }
+}
+
+/// A condition as any kind of object reports it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Condition {
+    #[serde(rename = "type")]
+    pub(super) kind: Str,
+    pub(super) status: Str,
+    #[serde(deserialize_with = "or_default")]
+    reason: Str,
+    #[serde(rename = "lastTransitionTime", deserialize_with = "timestamp")]
+    pub(super) since: Option<Timestamp>,
 }
 
 #[derive(Default, Deserialize)]
@@ -104,7 +115,7 @@ struct Spec {
 #[serde(default, rename_all = "camelCase")]
 struct Status {
     #[serde(deserialize_with = "or_default")]
-    conditions: Box<[Condition]>,
+    conditions: Vec<Condition>,
     allocatable: Option<Resources>,
     capacity: Resources,
     #[serde(deserialize_with = "or_default")]
@@ -126,6 +137,13 @@ impl From<Wire> for Node {
             status,
         } = wire;
         spec.taints.shrink_to_fit();
+        let ready = status.conditions.iter().find(|c| c.kind == "Ready");
+        let ready_since = ready.and_then(|c| c.since);
+        let conditions = status.conditions.into_iter().map(|c| NodeCondition {
+            kind: c.kind,
+            status: c.status,
+            reason: c.reason,
+        });
         Self {
             name: metadata.name,
             uid: metadata.uid,
@@ -136,8 +154,9 @@ impl From<Wire> for Node {
             taints: spec.taints,
             unschedulable: spec.unschedulable,
             boot_id: status.node_info.boot_id,
-            conditions: status.conditions,
-            allocatable: status.allocatable.unwrap_or(status.capacity),
+            conditions: conditions.collect(),
+            ready_since,
+            allocatable: status.allocatable.unwrap_or(status.capacity).into(),
         }
     }
 }

@@ -90,12 +90,14 @@ impl<'a> Player<'a> {
         let mut node = Node {
             created: None,
             boot_id: Str::default(),
+            ready_since: None,
             ..host.node.clone()
         };
         node.taints
             .retain(|taint| named(taint) || !well_known::is_passing(&taint.key));
-        node.conditions = (node.conditions.into_iter().filter(|c| c.kind != "Ready"))
-            .chain([crate::object::Condition {
+        node.conditions = (node.conditions.iter().filter(|c| c.kind != "Ready"))
+            .cloned()
+            .chain([crate::object::NodeCondition {
                 kind: "Ready".into(),
                 status: "True".into(),
                 ..Default::default()

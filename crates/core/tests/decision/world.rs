@@ -7,7 +7,7 @@ use taintgate_core::{
         Decision, Facts, Health, Memory, PodQuery, Question, Room, Source, Verdict, decide,
     },
     gate::Gate,
-    object::{Agent, Condition, DaemonSet, Node},
+    object::{Agent, DaemonSet, Node, NodeCondition},
     taint::{Effect, Taint},
     time::Timestamp,
 };
@@ -117,11 +117,11 @@ impl World {
     /// Sets the node's Ready condition.
     pub(crate) fn report(&mut self, status: &str) -> &mut Self {
         let (kind, status) = ("Ready".into(), status.into());
-        self.node.conditions = [Condition {
+        self.node.ready_since = Some(self.now);
+        self.node.conditions = [NodeCondition {
             kind,
             status,
-            since: Some(self.now),
-            ..Condition::default()
+            ..NodeCondition::default()
         }]
         .into();
         self
