@@ -62,11 +62,12 @@ pub(crate) fn build(how: Build) -> Result<PathBuf> {
         Build::Release | Build::Static => cargo.args(["--release", "--package=taintgate"]),
     };
     if how == Build::Static {
-        let flags = ["-Ctarget-feature=+crt-static", "-Cstrip=symbols"].map(String::from);
-        let flags = [&flags[..], &path_remaps()?].concat().join("\x1f");
+        let mut flags = path_remaps()?;
+        flags.push("-Ctarget-feature=+crt-static".into());
+        cargo.arg("--config=profile.release.package.taintgate.strip='symbols'");
         // With a target named, the flags leave build scripts and macros alone.
         cargo.args(["--target", &host()?]);
-        cargo.env("CARGO_ENCODED_RUSTFLAGS", flags);
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
     }
     let messages = output(&mut cargo)?;
     let messages = serde_json::Deserializer::from_str(&messages).into_iter::<Value>();

@@ -16,7 +16,7 @@ use tokio::{
     sync::oneshot,
 };
 
-/// A method, a path and a body. A `PATCH` is a JSON merge patch.
+/// A method, a path and a body. A `PATCH` is a strategic merge patch.
 pub(super) type Call = (&'static str, String, Value);
 
 pub(super) struct Client {
@@ -54,7 +54,7 @@ impl Client {
     ) -> Result<()> {
         let send = async |(method, path, body): Call| {
             let patch = if method == "PATCH" {
-                "merge-patch+"
+                "strategic-merge-patch+"
             } else {
                 ""
             };

@@ -176,7 +176,7 @@ impl Fleet {
         self.client.send(calls, AT_ONCE, |node| {
             let [name, uid, version] = ["name", "uid", "resourceVersion"].map(|key| field(node, key));
             let patch = json!({"metadata": {"resourceVersion": version, "uid": uid}, "spec": {"taints": []}});
-            let path = format!("{NODES}/{name}?fieldManager=taintgate");
+            let path = format!("{NODES}/{name}?fieldManager=taintgate&fieldValidation=Ignore");
             releases.insert(name.into(), ("PATCH", path, patch));
         })?;
         Ok(releases)

@@ -5,22 +5,21 @@ mod client;
 mod delay;
 mod fleet;
 mod growth;
+mod peer;
 mod report;
 mod trial;
 mod usage;
 
-use std::{
-    fs,
-    path::{self, PathBuf},
-};
+use std::{fs, path::PathBuf};
 
 use anyhow::{Context, Result};
 use clap::builder::RangedU64ValueParser;
 use serde_json::json;
-use taintgate_testkit::{eventually, repository};
+use taintgate_testkit::repository;
 
 use self::{
     fleet::Fleet,
+    peer::Objects,
     report::Row,
     trial::{Contender, Kind},
 };
@@ -39,8 +38,8 @@ pub(crate) struct Args {
     runs: usize,
     /// Another controller, to lift readiness.k8s.io/bench. Its command has only $KUBECONFIG and $HOME
     #[arg(long, value_name = "NAME=COMMAND", value_parser = peer)]
-    peer: Vec<Contender>,
-    /// Objects that a peer needs, applied in order
+    peer: Vec<(String, String)>,
+    /// Objects that peers need: applied in order before each one's turn, and deleted after it
     #[arg(long, value_name = "FILE")]
     apply: Vec<PathBuf>,
     /// Run only the contenders whose names have one of these words
@@ -59,9 +58,9 @@ fn contender(name: &str, kind: Kind) -> Contender {
     }
 }
 
-fn peer(text: &str) -> Result<Contender, &'static str> {
+fn peer(text: &str) -> Result<(String, String), &'static str> {
     let (name, command) = text.split_once('=').ok_or("expected NAME=COMMAND")?;
-    Ok(contender(name, Kind::Peer(command.into())))
+    Ok((name.into(), command.into()))
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
@@ -69,7 +68,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         // The floor and the watch that does the timing are part of this program.
         return cargo::rerun_optimised();
     }
-    let taintgate = cargo::build(Build::Release)?;
+    let objects = Objects::new(&args.apply)?;
+    // The binary of the image.
+    let taintgate = cargo::build(Build::Static)?;
     let ours = |name, requirement| contender(name, Kind::Taintgate(taintgate.clone(), requirement));
     let delayed = |contender: &Contender| Contender {
         name: format!("{}, +{:?}", contender.name, delay::ROUND_TRIP),
@@ -90,25 +91,15 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             Some(json!({"allDaemonSets": {}})),
         ),
     ];
-    contenders.extend(
-        args.peer
-            .iter()
-            .cloned()
-            .chain([delayed(&floor), delayed(&istio)]),
-    );
+    for (name, command) in &args.peer {
+        let kind = Kind::Peer(command.clone(), objects.clone());
+        contenders.push(contender(name, kind));
+    }
+    contenders.extend([delayed(&floor), delayed(&istio)]);
     contenders
         .retain(|c| args.only.is_empty() || args.only.iter().any(|word| c.name.contains(word)));
 
     let mut fleet = Fleet::start(&taintgate)?;
-    for file in &args.apply {
-        let file = path::absolute(file).ok().filter(|file| file.is_file());
-        let file = file.context("a file given to --apply does not exist")?;
-        // The one before it may have been its CRD.
-        eventually(&format!("kubectl applies {}", file.display()), || {
-            let apply = ["apply", "-f", &file.to_string_lossy()];
-            fleet.plane.try_kubectl(&apply).status.success()
-        });
-    }
     if args.growth {
         growth::measure(&mut fleet, &istio, args.nodes, args.runs)?;
     }
@@ -128,7 +119,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     // What was measured before a failure is still reported.
     let outcome = take_turns(&mut rows, &fleet, args.runs);
-    print!("\n{}", report::table(&rows)?);
+    print!("\n{}\n{}", report::table(&rows)?, report::costs(&rows)?);
     let plot = repository().join("target/performance.svg");
     fs::write(&plot, report::plot(&rows)?)?;
     eprintln!("\nThe plot is {}", plot.display());

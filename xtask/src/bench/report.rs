@@ -83,6 +83,24 @@ pub(super) fn table(rows: &[Row]) -> Result<String> {
     Ok(text)
 }
 
+/// Where each backlog's time went, as medians in Markdown.
+pub(super) fn costs(rows: &[Row]) -> Result<String> {
+    let mut text = String::from(
+        "| | First release, s | API server's CPU, s | Own CPU, s |\n|---|---|---|---|\n",
+    );
+    let measures: [Measure; 3] = [
+        |run| Some(run.first),
+        |run| Some(run.backlog_cpu.0),
+        |run| run.backlog_cpu.1,
+    ];
+    for row in rows {
+        let cells = measures.map(|measure| Some(figure(row.spread(measure)?.median)));
+        let cells = cells.map(Option::unwrap_or_default).join(" | ");
+        writeln!(text, "| {} | {cells} |", row.contender.name)?;
+    }
+    Ok(text)
+}
+
 /// Three bar charts side by side, in SVG, of the contenders that have no delay.
 pub(super) fn plot(rows: &[Row]) -> Result<String> {
     let rows: Vec<&Row> = rows.iter().filter(|row| !row.contender.delayed).collect();
@@ -132,7 +150,7 @@ pub(super) fn plot(rows: &[Row]) -> Result<String> {
             let colour = match rows[index].contender.kind {
                 Kind::Floor(_) => "#c9ced6",
                 Kind::Taintgate(..) => "#2f7ed8",
-                Kind::Peer(_) => "#e0a458",
+                Kind::Peer(..) => "#e0a458",
             };
             let (y, width, label) = (top(index), median * scale, figure(median));
             let [from, to] = [least, most].map(|value| left + value * scale);

@@ -15,6 +15,7 @@ use taintgate_testkit::{Controller, Process, lifelike::node_name};
 use super::{
     client::{Client, Watch, field},
     fleet::{AGENTS, Fleet, KEY, LATE, Releases, agent_report},
+    peer::Objects,
     report::Spread,
     usage,
 };
@@ -37,13 +38,17 @@ pub(super) enum Kind {
     Floor(usize),
     /// The binary, and the requirement of a stored gate; without one, `--istio`.
     Taintgate(PathBuf, Option<Value>),
-    /// A command for `sh`.
-    Peer(String),
+    /// A command for `sh`, and what it needs.
+    Peer(String, Objects),
 }
 
 pub(super) struct Figures {
     /// Seconds from the start to the last release.
     pub(super) backlog: f64,
+    /// Seconds from the start to the first release.
+    pub(super) first: f64,
+    /// CPU seconds up to the last release: the API server's, and the contender's own.
+    pub(super) backlog_cpu: (f64, Option<f64>),
     /// Milliseconds from an agent's Ready to the release. `None` for a peer that reads no pods.
     pub(super) one_node: Option<f64>,
     /// The peak, in MiB.
@@ -60,35 +65,46 @@ impl Contender {
         let mut command = match &self.kind {
             Kind::Floor(_) => return None,
             Kind::Taintgate(binary, _) => Controller::command(sandbox, binary, kubeconfig),
-            Kind::Peer(_) => sandbox.command("/bin/sh"),
+            Kind::Peer(..) => sandbox.command("/bin/sh"),
         };
         match &self.kind {
             Kind::Taintgate(_, None) => command.args(["--istio", "--istio-taint", KEY]),
-            Kind::Peer(line) => command.args(["-c", &format!("exec env {line}")]),
+            Kind::Peer(line, _) => command.args(["-c", &format!("exec env {line}")]),
             _ => &mut command,
         };
         Some(sandbox.spawn(command.env("KUBECONFIG", kubeconfig)))
     }
 
     pub(super) fn run(&self, fleet: &Fleet) -> Result<Figures> {
-        let Kind::Taintgate(_, Some(requirement)) = &self.kind else {
-            return self.measure(fleet);
-        };
-        let spec = json!({"taint": {"key": KEY}, "requires": [requirement]});
-        let gate = json!({"apiVersion": "taintgate.dev/v1alpha1", "kind": "TaintGate", "metadata": {"name": "bench"}, "spec": spec});
-        fleet.plane.api.create(GATES, &gate);
-        let figures = self.measure(fleet);
-        fleet.plane.api.delete(&format!("{GATES}/bench"));
-        figures
+        match &self.kind {
+            Kind::Taintgate(_, Some(requirement)) => {
+                let spec = json!({"taint": {"key": KEY}, "requires": [requirement]});
+                let gate = json!({"apiVersion": "taintgate.dev/v1alpha1", "kind": "TaintGate", "metadata": {"name": "bench"}, "spec": spec});
+                fleet.plane.api.create(GATES, &gate);
+                let figures = self.measure(fleet);
+                fleet.plane.api.delete(&format!("{GATES}/bench"));
+                figures
+            }
+            Kind::Peer(_, objects) => {
+                objects.apply(&fleet.plane);
+                let figures = self.measure(fleet);
+                objects.delete(&fleet.plane);
+                figures
+            }
+            Kind::Floor(_) | Kind::Taintgate(_, None) => self.measure(fleet),
+        }
     }
 
     fn measure(&self, fleet: &Fleet) -> Result<Figures> {
         let (releases, server) = (fleet.reset()?, fleet.plane.api_server.id());
         let (writes_before, (_observer, opened)) = (fleet.node_writes(), fleet.observe()?);
+        // Otherwise one contender in two or three pays for collecting the garbage of the others.
+        fleet.plane.api.get("/debug/pprof/heap?gc=1&debug=1");
         usage::await_rest(server)?;
+        let server_cpu = usage::cpu(server)?;
 
         let mut waiting: HashSet<String> = (LATE..fleet.nodes).map(node_name).collect();
-        let (start, mut last) = (Instant::now(), Instant::now());
+        let (start, mut first, mut last) = (Instant::now(), None, Instant::now());
         let process = self.spawn(fleet);
         let _floor = match self.kind {
             Kind::Floor(at_once) => Some(floor(fleet, self.delayed, releases, at_once)?),
@@ -106,9 +122,14 @@ impl Contender {
                 self.name
             );
             if waiting.remove(&node) {
-                last = at;
+                (first, last) = (first.or(Some(at)), at);
             }
         }
+        let id = process.as_ref().map(Process::id);
+        let backlog_cpu = (
+            usage::cpu(server)? - server_cpu,
+            id.map(usage::cpu).transpose()?,
+        );
 
         // Events and status that were put off count towards its CPU time.
         usage::await_rest(server)?;
@@ -116,12 +137,13 @@ impl Contender {
             .map_while(|n| one_node(fleet, n, &opened))
             .collect();
         let released = fleet.nodes - LATE + singles.len();
-        let process = process.as_ref().map(Process::id);
         Ok(Figures {
             backlog: (last - start).as_secs_f64(),
+            first: (first.unwrap_or(last) - start).as_secs_f64(),
+            backlog_cpu,
             one_node: Spread::of(singles).map(|spread| spread.median),
-            memory: process.map(|id| usage::memory(id, "VmHWM")).transpose()?,
-            cpu: process.map(usage::cpu).transpose()?,
+            memory: id.map(|id| usage::memory(id, "VmHWM")).transpose()?,
+            cpu: id.map(usage::cpu).transpose()?,
             writes: (fleet.node_writes() - writes_before) / released as f64,
         })
     }
