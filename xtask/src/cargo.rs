@@ -1,7 +1,7 @@
 //! Runs cargo from within a task.
 
 use std::{
-    env, fs,
+    env,
     path::PathBuf,
     process::{Command, Stdio},
 };
@@ -9,6 +9,8 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use taintgate_testkit::repository;
+
+use crate::dependency::dependencies;
 
 /// How the product is built.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +23,7 @@ pub(crate) enum Build {
     Static,
 }
 
-fn cargo() -> Command {
+pub(crate) fn cargo() -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     // What cargo set for this program would look to the inner build like changed settings.
     for (name, _) in env::vars_os() {
@@ -98,56 +100,4 @@ fn path_remaps() -> Result<Vec<String>> {
     folders.dedup();
     let remap = |folder: &std::path::Path| format!("--remap-path-prefix={}=deps", folder.display());
     Ok(folders.into_iter().map(remap).collect())
-}
-
-/// Someone else's crate that is linked into the product.
-pub(crate) struct Dependency {
-    /// `name v1.2.3`.
-    pub(crate) title: String,
-    pub(crate) licence: String,
-    folder: PathBuf,
-}
-
-pub(crate) fn dependencies() -> Result<Vec<Dependency>> {
-    let tree = "tree --locked --package=taintgate --edges=normal,no-proc-macro --prefix=none";
-    let linked = output(cargo().args(tree.split(' ')))?;
-    let metadata = [
-        "metadata",
-        "--locked",
-        "--format-version=1",
-        "--filter-platform",
-    ];
-    let metadata: Value = serde_json::from_str(&output(cargo().args(metadata).arg(host()?))?)?;
-    let packages = metadata["packages"].as_array().into_iter().flatten();
-    let foreign = packages.filter(|package| !package["source"].is_null());
-    let described = foreign.map(|package| {
-        let field = |name: &str| package[name].as_str().unwrap_or_default();
-        Dependency {
-            title: format!("{} v{}", field("name"), field("version")),
-            licence: field("license").into(),
-            folder: PathBuf::from(field("manifest_path")).with_file_name(""),
-        }
-    });
-    let is_linked = |found: &Dependency| linked.lines().any(|line| line == found.title);
-    Ok(described.filter(is_linked).collect())
-}
-
-impl Dependency {
-    /// The licence files and notices that it ships.
-    pub(crate) fn notices(&self) -> Result<Vec<String>> {
-        let mut notices = Vec::new();
-        for entry in fs::read_dir(&self.folder)? {
-            let entry = entry?;
-            let name = entry.file_name().to_string_lossy().to_uppercase();
-            let starts = ["LICEN", "UNLICEN", "COPYING", "COPYRIGHT", "NOTICE"];
-            if entry.path().is_file() && starts.iter().any(|start| name.starts_with(start)) {
-                notices.push(
-                    String::from_utf8_lossy(&fs::read(entry.path())?)
-                        .trim()
-                        .into(),
-                );
-            }
-        }
-        Ok(notices)
-    }
 }

@@ -3,14 +3,14 @@
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use taintgate_chaos::{Plan, Rule};
+use taintgate_chaos::{Plan, Promise};
 use taintgate_testkit::repository;
 
-const RULES: [Rule; 4] = [
-    Rule::OpensOnlyWhenPassed,
-    Rule::KeepsForeignTaints,
-    Rule::KeepsToTheCap,
-    Rule::OpensInTheEnd,
+const PROMISES: [Promise; 4] = [
+    Promise::OpensOnlyWhenPassed,
+    Promise::KeepsForeignTaints,
+    Promise::KeepsToTheCap,
+    Promise::OpensInTheEnd,
 ];
 
 #[derive(clap::Args)]
@@ -21,8 +21,8 @@ pub(crate) struct Options {
     /// How long the faults go on. Each is played at least once, which takes about 30 s
     #[arg(long, value_name = "SECONDS", default_value_t = 120)]
     duration: u64,
-    /// Instead of injecting faults, make the controller break this rule, to see the checker fail
-    #[arg(long = "break", value_name = "RULE", value_parser = clap::value_parser!(u8).range(1..=4))]
+    /// Instead of injecting faults, make the controller break this promise, to see the checker fail
+    #[arg(long = "break", value_name = "PROMISE", value_parser = clap::value_parser!(u8).range(1..=4))]
     broken: Option<u8>,
 }
 
@@ -32,7 +32,9 @@ pub(crate) fn run(taintgate: &Path, options: &Options) -> Result<()> {
         seed,
         duration: Duration::from_secs(options.duration),
         hurry: false,
-        broken: options.broken.map(|rule| RULES[usize::from(rule) - 1]),
+        broken: options
+            .broken
+            .map(|promise| PROMISES[usize::from(promise) - 1]),
         evidence: repository().join(format!("target/chaos/{seed}")),
     };
     println!("Seed {seed}, for {} s.", options.duration);
@@ -42,7 +44,7 @@ pub(crate) fn run(taintgate: &Path, options: &Options) -> Result<()> {
     print!("{report}");
     ensure!(
         report.findings.violations.is_empty(),
-        "a rule was broken; the history and the logs are in {evidence}"
+        "a promise was broken; the history and the logs are in {evidence}"
     );
     Ok(())
 }

@@ -6,6 +6,7 @@ mod browser;
 mod cargo;
 mod chaos;
 mod demo;
+mod dependency;
 mod e2e;
 mod failover;
 mod monitoring;

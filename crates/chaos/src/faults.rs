@@ -16,7 +16,7 @@ use taintgate_testkit::{
 };
 
 use crate::{
-    Record, Rule,
+    Promise, Record,
     dice::{Deck, End, millis, pick},
     etcd::{Etcd, STORE_JSON},
     replica::{Replica, Weather},
@@ -81,12 +81,12 @@ pub(crate) struct Rig {
     pub(crate) record: Record,
     weather: Weather,
     taintgate: PathBuf,
-    broken: Option<Rule>,
+    broken: Option<Promise>,
 }
 
 impl Rig {
     /// A control plane with the CRD and the shipped RBAC, and no replica yet.
-    pub(crate) fn new(taintgate: &Path, broken: Option<Rule>) -> Self {
+    pub(crate) fn new(taintgate: &Path, broken: Option<Promise>) -> Self {
         let (plane, record) = (ControlPlane::start_with(&[STORE_JSON]), Record::default());
         let etcd = Etcd::record(&plane.etcd_url, &record);
         plane.apply(&repository().join("deploy/rbac.yaml"));

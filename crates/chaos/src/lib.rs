@@ -31,14 +31,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use check::{Findings, Rule, Violation};
+pub use check::{Findings, Promise, Violation};
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 
 use self::{dice::End, faults::Rig, history::History, replica::Replica, world::World};
 
-/// What "soon" means in rule 4: a lease, a request's deadline and a backoff, then the minute for
+/// What "soon" means in promise 4: a lease, a request's deadline and a backoff, then the minute for
 /// which a pod's status is doubted after a reboot, and half a minute to spare.
 const PATIENCE: Duration = Duration::from_secs(120);
 /// With a broken controller there are no faults, and so nothing to wait out.
@@ -56,9 +56,9 @@ pub struct Plan {
     /// Whether agents restart on rebooted nodes that are still held after the faults, which saves
     /// waiting a minute for their status to be believed.
     pub hurry: bool,
-    /// Instead of injecting faults, make the controller break this rule.
-    pub broken: Option<Rule>,
-    /// Where to leave the history and the logs if a rule is broken.
+    /// Instead of injecting faults, make the controller break this promise.
+    pub broken: Option<Promise>,
+    /// Where to leave the history and the logs if a promise is broken.
     pub evidence: PathBuf,
 }
 
@@ -75,7 +75,7 @@ pub struct Report {
     pub findings: Findings,
 }
 
-/// Runs the plan on a control plane of its own. It ends early at the first broken rule.
+/// Runs the plan on a control plane of its own. It ends early at the first broken promise.
 pub fn run(taintgate: &Path, plan: &Plan) -> io::Result<Report> {
     let mut rng = Rng::with_seed(plan.seed);
     let rig = Rig::new(taintgate, plan.broken);
@@ -122,7 +122,7 @@ pub fn run(taintgate: &Path, plan: &Plan) -> io::Result<Report> {
     })
 }
 
-/// Plays the world and the faults, and checks the writes meanwhile. False if a rule was broken.
+/// Plays the world and the faults, and checks the writes meanwhile. False if a promise was broken.
 fn storm(rig: &Rig, world: &mut World, rng: &mut Rng, plan: &Plan) -> bool {
     /// Stops the other threads however this one ends.
     struct Abort<'a>([&'a End; 2]);
@@ -159,7 +159,7 @@ fn storm(rig: &Rig, world: &mut World, rng: &mut Rng, plan: &Plan) -> bool {
     })
 }
 
-/// Waits for rule 4. Returns how many nodes it waited for and how long, or those that stay held.
+/// Waits for promise 4. Returns how many nodes it waited for and how long, or those that stay held.
 fn recover(rig: &Rig, world: &World, plan: &Plan) -> Result<(usize, Duration), Vec<Violation>> {
     let patience = plan.broken.map_or(PATIENCE, |_| PATIENCE_WITHOUT_FAULTS);
     let (start, mut at_first) = (Instant::now(), None);
@@ -218,7 +218,7 @@ impl fmt::Display for Report {
             )?;
         }
         if violations.is_empty() {
-            writeln!(f, "All four rules held.")?;
+            writeln!(f, "All four promises held.")?;
         }
         violations
             .iter()

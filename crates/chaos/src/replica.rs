@@ -8,7 +8,7 @@ use serde_json::Value;
 use taintgate_testkit::{Call, ControlPlane, Controller, Fault, Proxy};
 
 use crate::{
-    Record, Rule, defect,
+    Promise, Record, defect,
     history::{Outcome, Process, Revision, Write},
 };
 
@@ -28,7 +28,7 @@ impl Replica {
         taintgate: &Path,
         record: &Record,
         weather: &Weather,
-        broken: Option<Rule>,
+        broken: Option<Promise>,
     ) -> Self {
         let index = {
             let processes = &mut record.lock().processes;
@@ -48,8 +48,8 @@ impl Replica {
         });
         proxy.tap(move |call, answer| {
             log.answer(call, answer);
-            if let Some((rule, feed)) = broken.zip(feed(call)) {
-                defect::mislead(rule, feed, answer);
+            if let Some((promise, feed)) = broken.zip(feed(call)) {
+                defect::mislead(promise, feed, answer);
             }
         });
         let mut command = Controller::command(&plane.sandbox, taintgate, &proxy.kubeconfig);

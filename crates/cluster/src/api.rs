@@ -8,7 +8,7 @@ use kube::{
     client::{AuthError, Body},
     core::Status,
 };
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use taintgate_core::text::truncated;
 
 /// The deadline of an ordinary request.
@@ -26,6 +26,21 @@ pub(crate) const ONLY_METADATA: &str =
 pub struct Api {
     client: Client,
     server: Arc<str>,
+}
+
+/// An answer of which only the version matters.
+#[derive(Deserialize)]
+pub(crate) struct Versioned {
+    pub(crate) metadata: Version,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Version {
+    pub(crate) resource_version: String,
+    /// In a list's metadata: where the next page starts.
+    #[serde(rename = "continue")]
+    pub(crate) next: String,
 }
 
 /// A request failed.

@@ -1,3 +1,5 @@
+//! The wait between attempts.
+
 use std::time::Duration;
 
 use crate::ApiError;

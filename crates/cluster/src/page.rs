@@ -3,7 +3,7 @@
 use memchr::memmem;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::write::Version;
+use crate::api::Version;
 
 /// As the API server writes it. With any other layout, the page is decoded at its end.
 const ITEMS: &[u8] = b"\"items\":[";

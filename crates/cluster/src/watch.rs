@@ -20,7 +20,7 @@ use tokio::{
 };
 use tokio_util::io::StreamReader;
 
-use crate::{Api, ApiError, Backoff, Collection, page::Page, write::Versioned};
+use crate::{Api, ApiError, Backoff, Collection, api::Versioned, page::Page};
 
 /// As in client-go, so the API server is sized for it.
 const PAGE: u32 = 500;

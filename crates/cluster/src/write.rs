@@ -1,11 +1,13 @@
 //! The one guarded write by which taints change.
 
 use http::{Request, header};
-use serde::Deserialize;
 use serde_json::json;
 use taintgate_core::{Str, decision::STATE_ANNOTATION, object::Node, taint::Taint};
 
-use crate::{Api, ApiError, api::ONLY_METADATA};
+use crate::{
+    Api, ApiError,
+    api::{ONLY_METADATA, Versioned},
+};
 
 /// Of the three kinds of patch, this one costs the API server least.
 pub(crate) const MEDIA_TYPE: &str = "application/strategic-merge-patch+json";
@@ -46,20 +48,6 @@ impl NodeWrite {
     pub fn version(&self) -> &Str {
         &self.version
     }
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Versioned {
-    pub(crate) metadata: Version,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Version {
-    pub(crate) resource_version: String,
-    /// In a list's metadata: where the next page starts.
-    #[serde(rename = "continue")]
-    pub(crate) next: String,
 }
 
 impl Api {

@@ -1,10 +1,10 @@
 //! The command line. docs/cli.md is generated from it.
 
-use std::{env, path::PathBuf};
+use std::{env, path::PathBuf, time::Duration};
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use taintgate_cluster::Connection;
-use taintgate_core::{gate::Gate, syntax, well_known};
+use taintgate_core::{gate::Gate, syntax, time::parse_duration, well_known};
 
 use crate::commands::{explain, import, lint, log_level, release, run, simulate, status, taint};
 
@@ -132,6 +132,11 @@ pub(crate) fn go_bool(text: &str) -> Result<bool, &'static str> {
         "" | "0" | "f" | "false" => Ok(false),
         _ => Err("must be true or false"),
     }
+}
+
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
+    parse_duration(if text == "0" { "0s" } else { text })
+        .ok_or("must be a duration such as 90s or 1h30m")
 }
 
 pub(crate) fn namespace(text: &str) -> Result<String, &'static str> {

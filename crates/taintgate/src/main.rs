@@ -5,6 +5,7 @@ mod commands;
 mod confirm;
 mod output;
 mod render;
+mod signal;
 mod source;
 
 use std::process::ExitCode;

@@ -1,11 +1,11 @@
-//! A short run of `cargo xtask chaos`, and its checker on controllers that break each rule.
+//! A short run of `cargo xtask chaos`, and its checker on controllers that break each promise.
 
 use std::{collections::BTreeSet, path::Path, time::Duration};
 
-use taintgate_chaos::{Plan, Report, Rule};
+use taintgate_chaos::{Plan, Promise, Report};
 
-fn run(seconds: u64, broken: Option<Rule>) -> Report {
-    let name = broken.map_or("chaos".into(), |rule| format!("chaos-{rule:?}"));
+fn run(seconds: u64, broken: Option<Promise>) -> Report {
+    let name = broken.map_or("chaos".into(), |promise| format!("chaos-{promise:?}"));
     let plan = Plan {
         seed: 1,
         duration: Duration::from_secs(seconds),
@@ -19,12 +19,12 @@ fn run(seconds: u64, broken: Option<Rule>) -> Report {
     report
 }
 
-/// A run ends at the first broken rule, so for rules 1 to 3 `seconds` is only a deadline.
+/// A run ends at the first broken promise, so for promises 1 to 3 `seconds` is only a deadline.
 #[track_caller]
-fn assert_caught(rule: Rule, seconds: u64) {
-    let violations = run(seconds, Some(rule)).findings.violations;
-    let broken: BTreeSet<Rule> = violations.iter().map(|found| found.rule).collect();
-    assert_eq!(broken, [rule].into());
+fn assert_caught(promise: Promise, seconds: u64) {
+    let violations = run(seconds, Some(promise)).findings.violations;
+    let broken: BTreeSet<Promise> = violations.iter().map(|found| found.promise).collect();
+    assert_eq!(broken, [promise].into());
 }
 
 #[test]
@@ -38,20 +38,20 @@ fn all_rules_hold_under_every_fault() {
 
 #[test]
 fn a_controller_that_takes_every_agent_for_ready_is_caught() {
-    assert_caught(Rule::OpensOnlyWhenPassed, 180);
+    assert_caught(Promise::OpensOnlyWhenPassed, 180);
 }
 
 #[test]
 fn a_controller_that_overlooks_foreign_taints_is_caught() {
-    assert_caught(Rule::KeepsForeignTaints, 180);
+    assert_caught(Promise::KeepsForeignTaints, 180);
 }
 
 #[test]
 fn a_controller_that_ignores_the_cap_is_caught() {
-    assert_caught(Rule::KeepsToTheCap, 180);
+    assert_caught(Promise::KeepsToTheCap, 180);
 }
 
 #[test]
 fn a_controller_that_takes_no_agent_for_ready_is_caught() {
-    assert_caught(Rule::OpensInTheEnd, 0);
+    assert_caught(Promise::OpensInTheEnd, 0);
 }

@@ -87,6 +87,26 @@ fn the_manuals_transcripts_are_true() {
 }
 
 #[test]
+fn every_key_of_a_report_is_in_the_manual() {
+    let manual = fs::read_to_string(repository().join("docs/explain.md")).unwrap();
+    for (command, row) in [
+        ("explain job/training", "| `explain` of a pod"),
+        ("explain node/gpu-1", "| `explain` of nodes"),
+        ("status", "| `status` |"),
+        ("simulate", "| `simulate` |"),
+    ] {
+        let row = manual.lines().rfind(|line| line.starts_with(row)).unwrap();
+        let words: Vec<&str> = row.split(|c: char| !c.is_alphabetic()).collect();
+        let (_, stdout, stderr) = run(&format!("{command} -o json"), None);
+        let report: Value = serde_json::from_str(&stdout).expect(&stderr);
+        for key in report.as_object().unwrap().keys() {
+            let listed = key == "version" || words.contains(&key.as_str());
+            assert!(listed, "docs/explain.md lacks {key} of {command}");
+        }
+    }
+}
+
+#[test]
 fn every_failing_filter_is_listed_and_the_fix_works_when_pasted() {
     let big = json!([{"name": "c", "image": "i", "resources": {"limits": {"cpu": 9}}}]);
     let nodes = [

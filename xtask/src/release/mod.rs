@@ -15,7 +15,7 @@ use anyhow::Result;
 use taintgate_testkit::repository;
 
 use self::files::Files;
-use crate::cargo;
+use crate::dependency::dependencies;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -32,7 +32,7 @@ fn architecture() -> &'static str {
 fn add_licences(files: &mut Files, folder: &str) -> Result<()> {
     let mut text = String::from("taintgate contains these crates.\n\n");
     let mut users = BTreeMap::<String, BTreeSet<String>>::new();
-    for dependency in cargo::dependencies()? {
+    for dependency in dependencies()? {
         writeln!(text, "{}: {}", dependency.title, dependency.licence)?;
         for notice in dependency.notices()? {
             users

@@ -1,4 +1,4 @@
-//! Rule 3: no taint is added beyond the cap.
+//! Promise 3: no taint is added beyond the cap.
 
 use super::view::View;
 use crate::{

@@ -1,4 +1,4 @@
-//! Reads a recorded history, and finds each breach of the four rules. It runs nothing.
+//! Reads a recorded history, and finds each breach of the four promises. It runs nothing.
 
 mod cap;
 mod opening;
@@ -16,7 +16,7 @@ use crate::{
 
 /// What is promised under faults.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rule {
+pub enum Promise {
     /// No node is opened unless its gates passed, or were deleted.
     OpensOnlyWhenPassed = 1,
     /// No foreign taint is lost, revived or moved.
@@ -27,11 +27,11 @@ pub enum Rule {
     OpensInTheEnd,
 }
 
-/// A breach of a rule.
+/// A breach of a promise.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Violation {
-    /// The rule.
-    pub rule: Rule,
+    /// The promise.
+    pub promise: Promise,
     /// The node's name.
     pub node: String,
     /// etcd's revision, which is the `resourceVersion` of the offending write.
@@ -50,8 +50,8 @@ impl fmt::Display for Violation {
         } = self;
         write!(
             f,
-            "rule {} is broken on {node} at revision {revision}: {detail}",
-            self.rule as u8
+            "promise {} is broken on {node} at revision {revision}: {detail}",
+            self.promise as u8
         )
     }
 }
@@ -69,7 +69,7 @@ pub struct Findings {
     pub violations: Vec<Violation>,
 }
 
-/// Judges each write that a controller made after the revision, by rules 1 to 3.
+/// Judges each write that a controller made after the revision, by promises 1 to 3.
 pub(crate) fn writes(history: &History, after: Revision) -> Findings {
     let mut findings = Findings::default();
     for (name, timeline) in &history.nodes {
@@ -97,11 +97,11 @@ pub(crate) fn writes(history: &History, after: Revision) -> Findings {
     findings
 }
 
-/// What would break rule 4 if the history ended here.
+/// What would break promise 4 if the history ended here.
 pub(crate) fn still_held(history: &History) -> Vec<Violation> {
     let held = all_at(&history.nodes, history.revision).filter_map(|(name, node)| {
         Some(Violation {
-            rule: Rule::OpensInTheEnd,
+            promise: Promise::OpensInTheEnd,
             node: name.clone(),
             revision: history.revision,
             detail: format!(
@@ -129,39 +129,42 @@ fn judge(findings: &mut Findings, views: &[View<'_>], name: &str, old: &Node, ne
     findings.writes += 1;
     findings.removed += removed.len();
     findings.added += added.len();
-    let mut breach = |rule, detail| {
+    let mut breach = |promise, detail| {
         findings.violations.push(Violation {
-            rule,
+            promise,
             node: name.into(),
             revision: views[0].revision,
             detail,
         })
     };
     if let Some((moved, _)) = kept.iter().zip(&kept_as).find(|(was, is)| was != is) {
-        breach(Rule::KeepsForeignTaints, format!("{moved} was moved"));
+        breach(Promise::KeepsForeignTaints, format!("{moved} was moved"));
     }
     for taint in &removed {
         if !taint.key.starts_with(GATE_PREFIX) {
-            breach(Rule::KeepsForeignTaints, format!("{taint} was lost"));
+            breach(Promise::KeepsForeignTaints, format!("{taint} was lost"));
         } else if !views
             .iter()
             .any(|view| opening::may_lift(view, name, old, taint))
         {
             breach(
-                Rule::OpensOnlyWhenPassed,
+                Promise::OpensOnlyWhenPassed,
                 format!("{taint} was removed, but its gates had not passed"),
             );
         }
     }
     for taint in &added {
         if !taint.is_retaint() {
-            breach(Rule::KeepsForeignTaints, format!("{taint} was revived"));
+            breach(Promise::KeepsForeignTaints, format!("{taint} was revived"));
         } else if let Some(Err(why)) = views
             .iter()
             .map(|view| cap::may_add(view, old, taint))
             .min()
         {
-            breach(Rule::KeepsToTheCap, format!("{taint} was added, but {why}"));
+            breach(
+                Promise::KeepsToTheCap,
+                format!("{taint} was added, but {why}"),
+            );
         }
     }
 }

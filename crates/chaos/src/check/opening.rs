@@ -1,4 +1,4 @@
-//! Rules 1 and 4: a taint goes only if its gates pass, and in the end it does go.
+//! Promises 1 and 4: a taint goes only if its gates pass, and in the end it does go.
 
 use jiff::{SignedDuration, Timestamp};
 

@@ -117,10 +117,10 @@ impl Script {
         self
     }
 
-    /// The numbers of the rules that the writes break.
+    /// The numbers of the promises that the writes break.
     fn broken(&self) -> Vec<u8> {
         let violations = writes(&self.history, 0).violations;
-        violations.iter().map(|found| found.rule as u8).collect()
+        violations.iter().map(|found| found.promise as u8).collect()
     }
 }
 

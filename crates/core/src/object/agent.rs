@@ -1,3 +1,5 @@
+//! A Pod as the controller keeps it: only what says whether it is up.
+
 use serde::Deserialize;
 
 use super::{Condition, Owner, or_default, timestamp};

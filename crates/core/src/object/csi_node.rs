@@ -1,3 +1,5 @@
+//! A CSINode: the storage drivers that a node has registered.
+
 use serde::Deserialize;
 
 use super::{Owner, or_default};

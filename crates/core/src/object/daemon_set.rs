@@ -1,3 +1,5 @@
+//! A DaemonSet: which pods are its own, and which nodes it wants.
+
 use serde::Deserialize;
 use smol_str::{ToSmolStr, format_smolstr};
 

@@ -1,3 +1,5 @@
+//! A Node, without its heartbeats, so that a heartbeat is no change.
+
 use std::sync::Arc;
 
 use serde::Deserialize;

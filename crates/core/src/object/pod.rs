@@ -1,3 +1,5 @@
+//! A Pod as predictions need it: an agent's state, with labels and a spec.
+
 use std::{mem, sync::Arc};
 
 use serde::{Deserialize, de::IgnoredAny};

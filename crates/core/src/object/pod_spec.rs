@@ -1,3 +1,5 @@
+//! The part of a pod or a template that decides where it may run.
+
 use std::{fmt, ops::Add};
 
 use serde::{Deserialize, de::IgnoredAny};

@@ -1,3 +1,5 @@
+//! Amounts of resources, as nodes offer and pods request them.
+
 use std::fmt;
 
 use serde::{

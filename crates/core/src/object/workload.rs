@@ -1,3 +1,5 @@
+//! Whatever makes pods from a template.
+
 use std::sync::Arc;
 
 use serde::{Deserialize, de::IgnoredAny};

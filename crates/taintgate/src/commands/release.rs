@@ -15,9 +15,9 @@ use taintgate_core::{
     time::{Timestamp, after},
 };
 
-use super::{Exit, taint::duration};
+use super::Exit;
 use crate::{
-    cli::{ClusterArgs, IstioArgs},
+    cli::{ClusterArgs, IstioArgs, duration},
     confirm::confirm,
     output,
     source::{Source, SourceArgs, require_nodes},

@@ -5,7 +5,10 @@ use clap::ValueEnum;
 use taintgate_controller::{LevelSpec, LogFormat, Options};
 
 use super::log_level::ADMIN_ADDRESS;
-use crate::cli::{ClusterArgs, IstioArgs, go_bool, namespace};
+use crate::{
+    cli::{ClusterArgs, IstioArgs, go_bool, namespace},
+    signal::shutdown,
+};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -65,22 +68,4 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<()> {
         dry_run: args.dry_run == Some(true),
     };
     Ok(taintgate_controller::run(api, options, shutdown).await?)
-}
-
-#[cfg(unix)]
-pub(super) fn shutdown() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-pub(super) fn shutdown() -> std::io::Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

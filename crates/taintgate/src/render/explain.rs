@@ -1,3 +1,5 @@
+//! `explain`, as text.
+
 use std::collections::BTreeMap;
 
 use taintgate_core::{

@@ -1,3 +1,5 @@
+//! The preview of `taint`, as text.
+
 use taintgate_core::{
     edit::{Displaced, Impact},
     text::counted,

@@ -1,3 +1,5 @@
+//! `simulate`, as text.
+
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     rc::Rc,

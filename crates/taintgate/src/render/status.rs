@@ -1,3 +1,5 @@
+//! `status`, as text.
+
 use std::{collections::BTreeMap, time::Duration};
 
 use taintgate_core::{

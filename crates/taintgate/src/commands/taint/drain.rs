@@ -8,11 +8,10 @@ use taintgate_core::{
     edit::{Displaced, Edit, Impact, must_drain},
     object::{Kind, Object, Pod},
     text::{counted, some_of},
-    time::parse_duration,
 };
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::{commands::run::shutdown, source::progress};
+use crate::{cli::duration, signal::shutdown, source::progress};
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -35,11 +34,6 @@ pub(super) struct DrainArgs {
     /// Accepted as by kubectl drain. DaemonSets' pods are always left
     #[arg(long, requires = "drain")]
     ignore_daemonsets: bool,
-}
-
-pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
-    parse_duration(if text == "0" { "0s" } else { text })
-        .ok_or("must be a duration such as 90s or 1h30m")
 }
 
 impl DrainArgs {

@@ -7,7 +7,6 @@ use std::{cell::RefCell, collections::BTreeMap};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::ValueEnum;
-pub(super) use drain::duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use taintgate_cluster::{Api, ApiError, Collection, Pods, Scope, WriteOptions};
