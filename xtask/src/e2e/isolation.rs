@@ -4,6 +4,7 @@
 use std::{
     env,
     ffi::OsString,
+    fs,
     path::{Path, PathBuf},
     process::{self, Command},
 };
@@ -24,6 +25,15 @@ const NAMESPACES: [&str; 6] = [
     "--fork",
     "--kill-child",
     "--mount-proc",
+];
+/// A kubelet sets each of these unless it has this value already, and exits if it cannot.
+const KERNEL_SETTINGS: [(&str, &str); 6] = [
+    ("kernel/keys/root_maxbytes", "25000000"),
+    ("kernel/keys/root_maxkeys", "1000000"),
+    ("kernel/panic", "10"),
+    ("kernel/panic_on_oops", "1"),
+    ("vm/overcommit_memory", "1"),
+    ("vm/panic_on_oom", "0"),
 ];
 
 /// A program of the system's.
@@ -97,11 +107,24 @@ pub(super) fn furnish() -> Result<()> {
     for folder in ["/run", "/var/lib", "/var/log"] {
         output(Command::new("mount").args(["-t", "tmpfs", "tmpfs", folder]))?;
     }
-    // These settings are the whole machine's, and a kubelet changes them if it can.
-    for folder in ["/proc/sys/kernel", "/proc/sys/vm"] {
-        output(Command::new("mount").args(["--bind", "-o", "ro", folder, folder]))?;
-    }
+    shield_kernel_settings()?;
     output(Command::new("ip").args(["link", "set", "lo", "up"]))?;
     output(Command::new("ip").args(["address", "add", NODE_IP, "dev", "lo"]))?;
+    Ok(())
+}
+
+/// The settings are the whole machine's. So the kubelet may not write them, and reads stand-ins.
+fn shield_kernel_settings() -> Result<()> {
+    let cover = |with: &str, path: &str| {
+        output(Command::new("mount").args(["--bind", "-o", "ro", with, path]))
+    };
+    for folder in ["/proc/sys/kernel", "/proc/sys/vm"] {
+        cover(folder, folder)?;
+    }
+    for (name, value) in KERNEL_SETTINGS {
+        let stand_in = format!("/run/{}", name.replace('/', "."));
+        fs::write(&stand_in, value)?;
+        cover(&stand_in, &format!("/proc/sys/{name}"))?;
+    }
     Ok(())
 }
