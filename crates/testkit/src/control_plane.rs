@@ -138,6 +138,12 @@ impl ControlPlane {
             .unwrap_or_else(|log| panic!("kube-apiserver did not come back:\n{log}"));
     }
 
+    /// The same, with a variable that stays in its environment.
+    pub fn restart_api_server_with(&mut self, variable: &str, value: &str) {
+        self.server.env(variable, value);
+        self.restart_api_server();
+    }
+
     /// Starts kube-scheduler.
     pub fn start_scheduler(&mut self) {
         self.start_component("kube-scheduler", &[]);

@@ -18,7 +18,7 @@ use taintgate_testkit::{
 
 use super::{
     client::{Call, Client, Watch, field},
-    delay,
+    delay, headroom,
 };
 
 /// Every peer can be told to lift this key.
@@ -79,7 +79,8 @@ pub(super) fn agent_report(n: usize, ready: bool) -> Call {
 
 impl Fleet {
     pub(super) fn start(taintgate: &Path) -> Result<Self> {
-        let plane = ControlPlane::start();
+        let mut plane = ControlPlane::start();
+        headroom::keep(&mut plane)?;
         plane.install_crd(taintgate);
         plane.api.create_namespace("istio-system");
         plane.api.create_namespace("apps");

@@ -5,6 +5,7 @@ mod client;
 mod delay;
 mod fleet;
 mod growth;
+mod headroom;
 mod peer;
 mod report;
 mod trial;
@@ -119,20 +120,29 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     // What was measured before a failure is still reported.
     let outcome = take_turns(&mut rows, &fleet, args.runs);
-    print!("\n{}\n{}", report::table(&rows)?, report::costs(&rows)?);
-    let plot = repository().join("target/performance.svg");
-    fs::write(&plot, report::plot(&rows)?)?;
-    eprintln!("\nThe plot is {}", plot.display());
+    print!("\n{}", report::tables(&rows)?);
     outcome
+}
+
+/// After every turn, so that an interrupted run leaves its figures.
+fn save(rows: &[Row]) -> Result<()> {
+    let target = repository().join("target");
+    fs::create_dir_all(&target)?;
+    fs::write(target.join("performance.md"), report::tables(rows)?)?;
+    fs::write(target.join("performance.svg"), report::plot(rows)?)?;
+    Ok(())
 }
 
 /// In turns, so that a slow spell of the machine's falls on all alike.
 fn take_turns(rows: &mut [Row], fleet: &Fleet, rounds: usize) -> Result<()> {
+    eprintln!("The figures go to target/performance.md and target/performance.svg as they come");
     for round in 1..=rounds {
-        for row in &mut *rows {
+        for index in 0..rows.len() {
+            let row = &mut rows[index];
             let (figures, name) = (row.contender.run(fleet)?, &row.contender.name);
             eprintln!("Run {round}: {name}: {:.1} s", figures.backlog);
             row.runs.push(figures);
+            save(rows)?;
         }
     }
     Ok(())

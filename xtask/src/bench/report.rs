@@ -48,7 +48,11 @@ fn figure(value: f64) -> String {
 }
 
 /// In Markdown.
-pub(super) fn table(rows: &[Row]) -> Result<String> {
+pub(super) fn tables(rows: &[Row]) -> Result<String> {
+    Ok(format!("{}\n{}", results(rows)?, costs(rows)?))
+}
+
+fn results(rows: &[Row]) -> Result<String> {
     let mut text = String::from(
         "| | Backlog, s | × floor | One node, ms | × floor | Peak memory, MiB | CPU, s | Writes a release |\n\
          |---|---|---|---|---|---|---|---|\n",
@@ -83,8 +87,8 @@ pub(super) fn table(rows: &[Row]) -> Result<String> {
     Ok(text)
 }
 
-/// Where each backlog's time went, as medians in Markdown.
-pub(super) fn costs(rows: &[Row]) -> Result<String> {
+/// Where each backlog's time went, as medians.
+fn costs(rows: &[Row]) -> Result<String> {
     let mut text = String::from(
         "| | First release, s | API server's CPU, s | Own CPU, s |\n|---|---|---|---|\n",
     );

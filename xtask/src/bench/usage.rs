@@ -6,10 +6,20 @@ use anyhow::{Context, Result};
 
 /// In MiB: `VmRSS` for now, or `VmHWM` for the peak.
 pub(super) fn memory(process: u32, which: &str) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
-    let line = status.lines().find(|line| line.starts_with(which));
+    mebibytes(&format!("/proc/{process}/status"), which).context("the process has ended")
+}
+
+/// In MiB: what the machine can still give out.
+pub(super) fn available_memory() -> Result<f64> {
+    mebibytes("/proc/meminfo", "MemAvailable")
+}
+
+fn mebibytes(file: &str, name: &str) -> Result<f64> {
+    let text = fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?;
+    let line = text.lines().find(|line| line.starts_with(name));
     let kibibytes = line.and_then(|line| line.split_whitespace().nth(1));
-    Ok(kibibytes.context("the process has ended")?.parse::<f64>()? / 1024.)
+    let kibibytes = kibibytes.with_context(|| format!("{file} has no {name}"))?;
+    Ok(kibibytes.parse::<f64>()? / 1024.)
 }
 
 /// User and system time, in seconds.
