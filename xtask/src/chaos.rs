@@ -37,7 +37,10 @@ pub(crate) fn run(taintgate: &Path, options: &Options) -> Result<()> {
             .map(|promise| PROMISES[usize::from(promise) - 1]),
         evidence: repository().join(format!("target/chaos/{seed}")),
     };
-    println!("Seed {seed}, for {} s.", options.duration);
+    println!(
+        "Seed {seed}: faults for {} s, then a wait for ready nodes to open, then the report.",
+        options.duration
+    );
     let evidence = plan.evidence.display();
     let report = taintgate_chaos::run(taintgate, &plan)
         .with_context(|| format!("cannot write to {evidence}"))?;

@@ -13,8 +13,7 @@ mod usage;
 
 use std::{fs, path::PathBuf};
 
-use anyhow::{Context, Result};
-use clap::builder::RangedU64ValueParser;
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use taintgate_testkit::repository;
 
@@ -28,14 +27,14 @@ use crate::cargo::{self, Build};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// How many nodes, each with an agent
-    #[arg(long, default_value = "5000", value_parser = RangedU64ValueParser::<usize>::from(1000..))]
+    /// How many nodes, each with an agent; at least 1000
+    #[arg(long, default_value = "5000", value_parser = at_least::<1000>)]
     nodes: usize,
     /// How many other pods
     #[arg(long, default_value = "150000")]
     pods: usize,
     /// How often each contender runs
-    #[arg(long, default_value = "3", value_parser = RangedU64ValueParser::<usize>::from(1..))]
+    #[arg(long, default_value = "3", value_parser = at_least::<1>)]
     runs: usize,
     /// Another controller, to lift readiness.k8s.io/bench. Its command has only $KUBECONFIG and $HOME
     #[arg(long, value_name = "NAME=COMMAND", value_parser = peer)]
@@ -57,6 +56,24 @@ fn contender(name: &str, kind: Kind) -> Contender {
         kind,
         delayed: false,
     }
+}
+
+fn at_least<const LEAST: usize>(text: &str) -> Result<usize, String> {
+    let number = text.parse().ok().filter(|number| *number >= LEAST);
+    number.ok_or_else(|| format!("expected a whole number, {LEAST} or more"))
+}
+
+/// Those whose names have one of the words, or all if there is no word.
+fn select(mut contenders: Vec<Contender>, words: &[String]) -> Result<Vec<Contender>> {
+    let names: Vec<&str> = contenders.iter().map(|one| one.name.as_str()).collect();
+    for word in words {
+        ensure!(
+            names.iter().any(|name| name.contains(word)),
+            "--only: {word:?} is in none of the names {names:?}"
+        );
+    }
+    contenders.retain(|one| words.is_empty() || words.iter().any(|word| one.name.contains(word)));
+    Ok(contenders)
 }
 
 fn peer(text: &str) -> Result<(String, String), &'static str> {
@@ -97,8 +114,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         contenders.push(contender(name, kind));
     }
     contenders.extend([delayed(&floor), delayed(&istio)]);
-    contenders
-        .retain(|c| args.only.is_empty() || args.only.iter().any(|word| c.name.contains(word)));
+    let contenders = select(contenders, &args.only)?;
 
     let mut fleet = Fleet::start(&taintgate)?;
     if args.growth {
@@ -119,30 +135,35 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         });
     }
     // What was measured before a failure is still reported.
-    let outcome = take_turns(&mut rows, &fleet, args.runs);
+    let outcome = take_turns(&mut rows, &fleet, args);
     print!("\n{}", report::tables(&rows)?);
     outcome
 }
 
 /// After every turn, so that an interrupted run leaves its figures.
-fn save(rows: &[Row]) -> Result<()> {
+fn save(rows: &[Row], args: &Args) -> Result<()> {
     let target = repository().join("target");
     fs::create_dir_all(&target)?;
-    fs::write(target.join("performance.md"), report::tables(rows)?)?;
+    let Args {
+        nodes, pods, runs, ..
+    } = args;
+    let tables = report::tables(rows)?;
+    let text = format!("# --nodes {nodes} --pods {pods} --runs {runs}\n\n{tables}");
+    fs::write(target.join("performance.md"), text)?;
     fs::write(target.join("performance.svg"), report::plot(rows)?)?;
     Ok(())
 }
 
 /// In turns, so that a slow spell of the machine's falls on all alike.
-fn take_turns(rows: &mut [Row], fleet: &Fleet, rounds: usize) -> Result<()> {
+fn take_turns(rows: &mut [Row], fleet: &Fleet, args: &Args) -> Result<()> {
     eprintln!("The figures go to target/performance.md and target/performance.svg as they come");
-    for round in 1..=rounds {
+    for round in 1..=args.runs {
         for index in 0..rows.len() {
             let row = &mut rows[index];
             let (figures, name) = (row.contender.run(fleet)?, &row.contender.name);
             eprintln!("Run {round}: {name}: {:.1} s", figures.backlog);
             row.runs.push(figures);
-            save(rows)?;
+            save(rows, args)?;
         }
     }
     Ok(())
@@ -166,4 +187,25 @@ fn at_its_best(floor: &Contender, fleet: &Fleet) -> Result<Contender> {
     }
     let best = tried.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
     Ok(best.context("nothing was tried")?.1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_that_selects_no_contender_is_refused() {
+        let selected = |words: &[&str]| {
+            let all = ["floor", "taintgate"].map(|name| contender(name, Kind::Floor(0)));
+            let words: Vec<String> = words.iter().map(|word| word.to_string()).collect();
+            let chosen = select(all.into(), &words).map_err(|error| error.to_string())?;
+            Ok::<_, String>(Vec::from_iter(chosen.into_iter().map(|one| one.name)))
+        };
+        assert_eq!(selected(&[]).unwrap(), ["floor", "taintgate"]);
+        assert_eq!(selected(&["gate"]).unwrap(), ["taintgate"]);
+        assert_eq!(
+            selected(&["gate", "flor"]).unwrap_err(),
+            r#"--only: "flor" is in none of the names ["floor", "taintgate"]"#
+        );
+    }
 }
