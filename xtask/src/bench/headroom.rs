@@ -1,5 +1,5 @@
 //! Keeps the benchmark within the machine's memory. A peer can make the API server grow by many
-//! gigabytes in one turn, and a machine without swap then hangs before it kills anything.
+//! gigabytes in one turn, until the machine runs out.
 
 use std::{process, thread, time::Duration};
 
