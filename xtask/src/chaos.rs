@@ -1,6 +1,9 @@
 //! `cargo xtask chaos`.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use taintgate_chaos::{Plan, Promise};
@@ -24,6 +27,9 @@ pub(crate) struct Options {
     /// Instead of injecting faults, make the controller break this promise, to see the checker fail
     #[arg(long = "break", value_name = "PROMISE", value_parser = clap::value_parser!(u8).range(1..=4))]
     broken: Option<u8>,
+    /// Run this build of taintgate, such as an earlier release, instead of the checkout's
+    #[arg(long, value_name = "FILE")]
+    pub(crate) binary: Option<PathBuf>,
 }
 
 pub(crate) fn run(taintgate: &Path, options: &Options) -> Result<()> {

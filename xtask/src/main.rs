@@ -61,7 +61,10 @@ fn main() -> Result<()> {
         Task::Bench(args) => bench::run(&args),
         Task::Monitoring => monitoring::run(&build(Build::Debug)?),
         Task::Audit => audit::run(),
-        Task::Chaos(options) => chaos::run(&build(Build::Debug)?, &options),
+        Task::Chaos(options) => match &options.binary {
+            Some(binary) => chaos::run(&binary.canonicalize()?, &options),
+            None => chaos::run(&build(Build::Debug)?, &options),
+        },
         Task::Failover { rounds } => failover::run(&build(Build::Debug)?, rounds),
         Task::Image => release::image::run().map(drop),
         Task::Dist { base_url } => release::dist::run(base_url.as_deref()),

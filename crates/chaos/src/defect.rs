@@ -23,6 +23,8 @@ fn falsify(promise: Promise, feed: &str, object: &mut Value) {
         }
         Promise::KeepsForeignTaints => ("nodes", "/spec/taints"),
         Promise::KeepsToTheCap => ("taintgates", "/spec/retaint/maxNodes"),
+        // No lie shortens a wait that the controller times by its own clock.
+        Promise::WaitsForAllGates => return,
     };
     let Some(field) = object.pointer_mut(field).filter(|_| feed == wanted) else {
         return;
@@ -42,6 +44,6 @@ fn falsify(promise: Promise, feed: &str, object: &mut Value) {
             .cloned()
             .collect(),
         Promise::KeepsToTheCap => "100%".into(),
-        Promise::OpensInTheEnd => "False".into(),
+        Promise::OpensInTheEnd | Promise::WaitsForAllGates => "False".into(),
     };
 }

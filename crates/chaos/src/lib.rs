@@ -1,7 +1,7 @@
 //! Runs two replicas of the real controller under random faults, and checks what they wrote.
 //!
 //! ```text
-//! world ───────────────────────────┐
+//! world, operator ─────────────────┐
 //! replica ──► proxy ──► kube-apiserver ──► etcd
 //!               │ what it was told,          │ every version, in order
 //!               │ and what it wrote          │
@@ -19,6 +19,7 @@ mod etcd;
 mod faults;
 mod history;
 mod objects;
+mod operator;
 mod replica;
 mod world;
 
@@ -36,10 +37,12 @@ use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 
-use self::{dice::End, faults::Rig, history::History, replica::Replica, world::World};
+use self::{
+    dice::End, faults::Rig, history::History, operator::Operator, replica::Replica, world::World,
+};
 
-/// What "soon" means in promise 4: a lease, a request's deadline and a backoff, then the minute for
-/// which a pod's status is doubted after a reboot, and half a minute to spare.
+/// What "soon" means in promise 4: a lease, a write's deadline and a backoff, then the minute for
+/// which a pod's status is doubted after a reboot.
 const PATIENCE: Duration = Duration::from_secs(120);
 /// With a broken controller there are no faults, and so nothing to wait out.
 const PATIENCE_WITHOUT_FAULTS: Duration = Duration::from_secs(10);
@@ -81,9 +84,10 @@ pub fn run(taintgate: &Path, plan: &Plan) -> io::Result<Report> {
     let rig = Rig::new(taintgate, plan.broken);
     note_stalls(&rig.record);
     let mut world = World::new(rig.plane.lock().api.clone(), rng.fork());
+    let mut operator = Operator::new(rig.plane.lock().api.clone(), rng.fork());
     rig.start_replicas();
 
-    let unbroken = storm(&rig, &mut world, &mut rng, plan);
+    let unbroken = storm(&rig, &mut world, &mut operator, &mut rng, plan);
     let recovery = unbroken.then(|| recover(&rig, &world, plan));
     rig.assert_running();
     rig.etcd.catch_up();
@@ -123,7 +127,13 @@ pub fn run(taintgate: &Path, plan: &Plan) -> io::Result<Report> {
 }
 
 /// Plays the world and the faults, and checks the writes meanwhile. False if a promise was broken.
-fn storm(rig: &Rig, world: &mut World, rng: &mut Rng, plan: &Plan) -> bool {
+fn storm(
+    rig: &Rig,
+    world: &mut World,
+    operator: &mut Operator,
+    rng: &mut Rng,
+    plan: &Plan,
+) -> bool {
     /// Stops the other threads however this one ends.
     struct Abort<'a>([&'a End; 2]);
     impl Drop for Abort<'_> {
@@ -137,12 +147,13 @@ fn storm(rig: &Rig, world: &mut World, rng: &mut Rng, plan: &Plan) -> bool {
         let _abort = Abort([end, calm]);
         scope.spawn(|| world.churn(calm));
         let tracks = [Rig::upset_network, Rig::upset_server, Rig::upset_leader];
-        let tracks: Vec<_> = (tracks.into_iter().filter(|_| plan.broken.is_none()))
+        let mut tracks: Vec<_> = (tracks.into_iter().filter(|_| plan.broken.is_none()))
             .map(|track| {
                 let rng = rng.fork();
                 scope.spawn(move || track(rig, rng, end))
             })
             .collect();
+        tracks.push(scope.spawn(|| operator.churn(end)));
         let (start, mut checked) = (Instant::now(), 0);
         while !end.is_due() || tracks.iter().any(|track| !track.is_finished()) {
             thread::sleep(Duration::from_millis(250));
@@ -218,7 +229,7 @@ impl fmt::Display for Report {
             )?;
         }
         if violations.is_empty() {
-            writeln!(f, "All four promises held.")?;
+            writeln!(f, "All five promises held.")?;
         }
         violations
             .iter()

@@ -1,24 +1,26 @@
-//! Plays everyone but the controller: kubelets, agents, operators and rival writers of taints.
+//! Plays kubelets, agents and rival writers of taints.
 //!
 //! A request that fails is not repeated. The checker goes by what was stored, not by what was meant.
 
 use std::{collections::BTreeSet, thread};
 
 use fastrand::Rng;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use taintgate_testkit::{Api, kubelet};
 
 use crate::{
     dice::{Deck, End, millis, pick},
-    objects::{GATE_PREFIX, KARPENTER, RELEASE_UNTIL, STAMP},
+    objects::{KARPENTER, STAMP},
 };
 
 const NODES: usize = 40;
 const AGENTS: [&str; 2] = ["mesh", "gpu"];
-const GATE_NAMES: [&str; 3] = ["mesh", "gpu", "burn-in"];
-const STARTUP: [&str; 2] = ["gate.test/mesh:NoSchedule", "gate.test/gpu:NoSchedule"];
-const GATES: &str = "/apis/taintgate.dev/v1alpha1/taintgates";
+const STARTUP: [&str; 3] = [
+    "gate.test/mesh:NoSchedule",
+    "gate.test/gpu:NoSchedule",
+    "gate.test/pair:NoSchedule",
+];
 const PODS: &str = "/api/v1/namespaces/default/pods";
 
 #[derive(Clone, Copy, Debug)]
@@ -43,8 +45,6 @@ enum Act {
     EditTaints,
     /// A rival edits the taints just as the node becomes ready.
     Race,
-    ChangeGate,
-    RestoreGate,
 }
 
 /// Each act, and how often it comes in a round.
@@ -62,22 +62,18 @@ const ACTS: &[(Act, usize)] = &[
     (Act::Relabel, 4),
     (Act::EditTaints, 25),
     (Act::Race, 25),
-    (Act::ChangeGate, 3),
-    (Act::RestoreGate, 3),
 ];
 
 pub(crate) struct World {
     api: Api,
     rng: Rng,
     daemon_set: Value,
-    /// The gate that was last deleted, made a dry run or released.
-    changed: &'static str,
     /// The nodes whose pods have outlived a kubelet.
     interrupted: BTreeSet<String>,
 }
 
 impl World {
-    /// Stores the gates, and nodes of which two in three are ready.
+    /// Stores nodes, of which two in three are ready.
     pub(crate) fn new(api: Api, rng: Rng) -> Self {
         let set = kubelet::daemon_set("gpu", &json!({"tolerations": [{"operator": "Exists"}]}));
         let set = api.create("/apis/apps/v1/namespaces/default/daemonsets", &set);
@@ -85,13 +81,8 @@ impl World {
             api,
             rng,
             daemon_set: set["metadata"]["uid"].clone(),
-            changed: GATE_NAMES[0],
             interrupted: BTreeSet::new(),
         };
-        for name in GATE_NAMES {
-            let gate = world.gate(name);
-            world.api.create(GATES, &gate);
-        }
         for index in 0..NODES {
             let name = format!("node-{index}");
             world.join(&name);
@@ -173,11 +164,6 @@ impl World {
                 self.recover(node);
                 self.edit_taints(node);
             }
-            Act::ChangeGate => self.change_gate(),
-            Act::RestoreGate => {
-                let gate = self.gate(self.changed);
-                self.store_gate(gate);
-            }
         }
     }
 
@@ -196,8 +182,8 @@ impl World {
     }
 
     fn labels(&mut self) -> Value {
-        let burnt_in = (self.rng.u8(..4) > 0).then_some("passed");
-        json!({"pool": pick(&mut self.rng, &["gpu", "web"]), "burn-in": burnt_in})
+        let [burnt_in, left, right] = [(); 3].map(|()| (self.rng.u8(..4) > 0).then_some("passed"));
+        json!({"pool": pick(&mut self.rng, &["gpu", "web"]), "burn-in": burnt_in, "left": left, "right": right})
     }
 
     fn join(&mut self, name: &str) {
@@ -209,6 +195,7 @@ impl World {
             "rival.test/first=0:NoSchedule",
             STARTUP[0],
             STARTUP[1],
+            STARTUP[2],
             "rival.test/last:NoExecute",
         ];
         let mut node = kubelet::node(name, &labels, &taints);
@@ -317,70 +304,6 @@ impl World {
         }
         let patch = json!({"metadata": {"resourceVersion": version}, "spec": {"taints": taints}});
         self.patch_node(name, "", patch);
-    }
-
-    /// `mesh` and `burn-in` share a key, and `gpu` adds a taint of another key than it lifts.
-    fn gate(&mut self, name: &str) -> Value {
-        let rng = &mut self.rng;
-        let key = |name: &str| format!("{GATE_PREFIX}{name}");
-        let gpu_pool = json!({"matchLabels": {"pool": "gpu"}});
-        let cap = pick(rng, &[json!(2), json!(4), json!("10%"), json!("20%")]);
-        let mut spec = match name {
-            "mesh" => json!({
-                "taint": {"key": key("mesh")},
-                "requires": [{"pod": {"namespace": "default", "selector": {"matchLabels": {"app": "mesh"}}}}],
-                "timeout": {"after": "5s", "action": "Hold"},
-                "retaint": {"when": ["Reboot", "Failure"], "after": "500ms", "maxNodes": cap},
-            }),
-            "gpu" => json!({
-                "taint": {"key": key("gpu"), "effect": "NoSchedule"},
-                "nodeSelector": gpu_pool,
-                "requires": [{"daemonSet": {"namespace": "default", "name": "gpu"}}, {"condition": {"type": "DriverReady"}}],
-                "timeout": {"after": "10s", "action": pick(rng, &["Hold", "Hold", "Release"])},
-                "retaint": {"when": ["Failure"], "after": "0s", "maxNodes": cap, "key": key("degraded")},
-            }),
-            _ => json!({
-                "taint": {"key": key("mesh")},
-                "nodeSelector": gpu_pool,
-                "requires": [{"label": {"key": "burn-in"}}],
-            }),
-        };
-        spec["stableFor"] = pick(rng, &["0s", "0s", "300ms"]).into();
-        spec["dryRun"] = false.into();
-        json!({"apiVersion": "taintgate.dev/v1alpha1", "kind": "TaintGate", "metadata": {"name": name}, "spec": spec})
-    }
-
-    fn change_gate(&mut self) {
-        // Only one gate at a time is out of action, so that the others have work to check.
-        self.act(Act::RestoreGate, "", "");
-        self.changed = pick(&mut self.rng, &GATE_NAMES);
-        let mut gate = self.gate(self.changed);
-        match self.rng.u8(..6) {
-            0 | 1 => {
-                return drop(self.send(
-                    "DELETE",
-                    &format!("{GATES}/{}", self.changed),
-                    Value::Null,
-                ));
-            }
-            2 => gate["spec"]["dryRun"] = true.into(),
-            3 => {
-                let until = Timestamp::now() + SignedDuration::from_secs(1);
-                gate["metadata"]["annotations"] = json!({RELEASE_UNTIL: until});
-            }
-            _ => {}
-        }
-        self.store_gate(gate);
-    }
-
-    fn store_gate(&self, gate: Value) {
-        let name = gate["metadata"]["name"].as_str().unwrap_or_default();
-        if self
-            .send("PATCH", &format!("{GATES}/{name}"), gate.clone())
-            .is_null()
-        {
-            self.send("POST", GATES, gate);
-        }
     }
 }
 

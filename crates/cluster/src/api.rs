@@ -3,18 +3,20 @@
 use std::{error::Error, sync::Arc, time::Duration};
 
 use http::{Request, Response, header};
-use kube::{
-    Client,
-    client::{AuthError, Body},
-    core::Status,
-};
+use kube::{client::Body, core::Status};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use taintgate_core::text::truncated;
 
-/// The deadline of an ordinary request.
-const DEADLINE: Duration = Duration::from_secs(10);
-/// However long `Retry-After` asks for, a node is looked at again after this.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
+use crate::{
+    backoff::Backoff,
+    client::{ConnectError, ConnectOptions, Session},
+    error::ApiError,
+};
+
+/// The API server gives a read 60 s.
+const READ_DEADLINE: Duration = Duration::from_secs(65);
+/// It gives a write 34 s, webhooks and all: `requestTimeoutUpperBound`. With a shorter deadline, no
+/// write would get past a webhook that hangs and fails open.
+const WRITE_DEADLINE: Duration = Duration::from_secs(38);
 
 const JSON: &str = "application/json";
 /// Asks for an answer that is only the object's metadata.
@@ -24,8 +26,9 @@ pub(crate) const ONLY_METADATA: &str =
 /// A connection to an API server. Clones share it.
 #[derive(Clone)]
 pub struct Api {
-    client: Client,
+    session: Arc<Session>,
     server: Arc<str>,
+    request_timeout: Option<Duration>,
 }
 
 /// An answer of which only the version matters.
@@ -43,117 +46,48 @@ pub(crate) struct Version {
     pub(crate) next: String,
 }
 
-/// A request failed.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum ApiError {
-    /// The server answered with an error.
-    #[error("{message} (HTTP {code})")]
-    Status {
-        /// The HTTP status.
-        code: u16,
-        /// The server's explanation.
-        message: String,
-        /// The wait that it asked for.
-        retry_after: Option<Duration>,
-    },
-    /// The deadline passed.
-    #[error("the API server at {0} did not answer in time")]
-    Timeout(Arc<str>),
-    /// The connection could not be made, or broke.
-    #[error("cannot reach the API server at {0}: {1}")]
-    Transport(Arc<str>, String),
-    /// The answer is not what Kubernetes sends. Its text is withheld, since it may hold secrets.
-    #[error("the answer is not the Kubernetes JSON that was expected (byte {0})")]
-    Decode(usize),
-}
-
-impl ApiError {
-    /// An answer without `Retry-After`.
-    pub fn status(code: u16, message: impl Into<String>) -> Self {
-        Self::Status {
-            code,
-            message: message.into(),
-            retry_after: None,
-        }
-    }
-
-    /// The HTTP status, if the server answered.
-    pub fn code(&self) -> Option<u16> {
-        match self {
-            Self::Status { code, .. } => Some(*code),
-            _ => None,
-        }
-    }
-
-    /// Whether authentication, authorization or admission said no.
-    pub fn is_denial(&self) -> bool {
-        matches!(self.code(), Some(400 | 401 | 403 | 422))
-    }
-
-    /// Whether a write that failed like this may have been applied all the same.
-    pub fn is_inconclusive(&self) -> bool {
-        self.code().is_none_or(|code| code >= 500)
-    }
-
-    /// The error and what to do about it, for a request that needs the RBAC `rights`.
-    pub fn with_advice(&self, rights: &str) -> String {
-        match self.code() {
-            Some(401) => format!("{self}; renew the credentials in the kubeconfig"),
-            Some(403) if self.to_string().contains("system:anonymous") => {
-                format!("{self}; give the context's user credentials in the kubeconfig")
-            }
-            Some(403) => format!("{self}; grant this account {rights}"),
-            Some(400 | 422) => {
-                format!("{self}; look for an admission policy or webhook that forbids it")
-            }
-            _ => self.to_string(),
-        }
-    }
-
-    pub(crate) fn retry_after(&self) -> Option<Duration> {
-        match self {
-            Self::Status { retry_after, .. } => *retry_after,
-            _ => None,
-        }
-    }
-
-    pub(crate) fn from_status(code: u16, status: Status, header: Option<u64>) -> Self {
-        let in_body = status
-            .details
-            .map(|details| details.retry_after_seconds.into());
-        let seconds = header.max(in_body).filter(|seconds| *seconds > 0);
-        Self::Status {
-            code,
-            message: truncated(&status.message, 600).into_owned(),
-            retry_after: seconds.map(|s| Duration::from_secs(s).min(LONGEST_RETRY_AFTER)),
-        }
-    }
-}
-
-impl From<serde_json::Error> for ApiError {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Decode(error.column())
-    }
-}
-
 impl Api {
-    pub(crate) fn new(client: Client, server: String) -> Self {
-        let server = server.into();
-        Self { client, server }
+    /// Finds the cluster as kubectl does, and runs its credential plugin. Nothing is sent yet.
+    pub async fn connect(options: &ConnectOptions) -> Result<Self, ConnectError> {
+        let session = Session::open(options).await?;
+        // The authority may hold a password, so only the host and port are kept for messages.
+        let url = &session.config().cluster_url;
+        let port = url.port().map(|port| format!(":{port}"));
+        let server = format!(
+            "{}{}",
+            url.host().unwrap_or_default(),
+            port.unwrap_or_default()
+        );
+        Ok(Self {
+            session: Arc::new(session),
+            server: server.into(),
+            request_timeout: options.request_timeout.filter(|limit| !limit.is_zero()),
+        })
     }
 
     /// The context's namespace, or the pod's own.
     pub fn default_namespace(&self) -> &str {
-        self.client.default_namespace()
+        &self.session.config().default_namespace
     }
 
-    /// Reads one object.
+    /// `--request-timeout`, or else `usual`.
+    pub(crate) fn deadline(&self, usual: Duration) -> Duration {
+        self.request_timeout.unwrap_or(usual)
+    }
+
+    pub(crate) fn read_deadline(&self) -> Duration {
+        self.deadline(READ_DEADLINE)
+    }
+
+    /// Reads one object, and tries again where client-go would.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
-        self.call(Request::get(path).body(Vec::new()), DEADLINE)
+        let read = || self.call(Request::get(path).body(Vec::new()), self.read_deadline());
+        Backoff::default()
+            .retry(ApiError::invites_a_retry, read)
             .await
     }
 
-    /// Sends a request whose body is JSON of this media type.
+    /// Sends, once, a request whose body is JSON of this media type.
     pub(crate) async fn submit<T: DeserializeOwned>(
         &self,
         request: http::request::Builder,
@@ -161,8 +95,11 @@ impl Api {
         body: &impl Serialize,
     ) -> Result<T, ApiError> {
         let request = request.header(header::CONTENT_TYPE, media_type);
-        self.call(request.body(serde_json::to_vec(body)?), DEADLINE)
-            .await
+        self.call(
+            request.body(serde_json::to_vec(body)?),
+            self.deadline(WRITE_DEADLINE),
+        )
+        .await
     }
 
     /// Creates an object in a collection.
@@ -194,7 +131,7 @@ impl Api {
             .await
     }
 
-    pub(crate) async fn call<T: DeserializeOwned>(
+    async fn call<T: DeserializeOwned>(
         &self,
         request: http::Result<Request<Vec<u8>>>,
         deadline: Duration,
@@ -211,12 +148,9 @@ impl Api {
         &self,
         request: http::Result<Request<Vec<u8>>>,
     ) -> Result<Response<Body>, ApiError> {
-        let request = request.map_err(|e| self.broken(&e))?.map(Body::from);
-        let response = self
-            .client
-            .send(request)
-            .await
-            .map_err(|e| self.broken(&e))?;
+        let request = request.map_err(|e| self.broken(&e))?;
+        let response = self.session.send(request).await;
+        let response = response.map_err(|e| self.broken(&*e))?;
         let code = response.status();
         if code.is_success() {
             return Ok(response);
@@ -228,6 +162,10 @@ impl Api {
             .collect_bytes()
             .await
             .unwrap_or_default();
+        if body.starts_with(b"Client sent an HTTP request to an HTTPS server") {
+            let advice = "it speaks HTTPS; write the cluster's server with https:// before it";
+            return Err(ApiError::Unreachable(self.server.clone(), advice.into()));
+        }
         // Whatever is not a Status comes from a proxy, which may echo the request's headers.
         let status = (serde_json::from_slice::<Status>(&body).ok())
             .filter(|status| !status.message.is_empty())
@@ -245,29 +183,6 @@ impl Api {
     }
 
     pub(crate) fn broken(&self, error: &(dyn Error + 'static)) -> ApiError {
-        ApiError::Transport(self.server.clone(), describe(error))
-    }
-}
-
-/// The root cause, except that a credential plugin's output is never repeated.
-pub(crate) fn describe(mut error: &(dyn Error + 'static)) -> String {
-    loop {
-        match error.downcast_ref() {
-            Some(AuthError::AuthExecRun { out, .. }) => {
-                return format!("the credential plugin failed ({})", out.status);
-            }
-            Some(AuthError::AuthExecStart(cause)) => {
-                return format!("the credential plugin cannot be started: {cause}");
-            }
-            Some(AuthError::AuthExecParse(_) | AuthError::AuthExec(_)) => {
-                return "the credential plugin printed no credential".into();
-            }
-            Some(other) => return other.to_string(),
-            None => {}
-        }
-        match error.source() {
-            Some(cause) => error = cause,
-            None => return error.to_string(),
-        }
+        ApiError::from_transport(self.server.clone(), error)
     }
 }

@@ -2,15 +2,26 @@
 
 use std::time::Duration;
 
-use crate::ApiError;
+use crate::error::ApiError;
 
 const FIRST: Duration = Duration::from_millis(100);
 const LONGEST: Duration = Duration::from_secs(5);
+/// As in client-go, which waits a second each time unless `Retry-After` says otherwise.
+const RETRIES: usize = 10;
+const LONGEST_BETWEEN_RETRIES: Duration = Duration::from_secs(1);
 
 /// How long to wait before trying again: doubling to 5 s, with jitter, and never giving up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Backoff {
     failures: u8,
+}
+
+/// Sends a write again after a 429, which proves that it was not applied.
+pub async fn retry_throttled<T, F: Future<Output = Result<T, ApiError>>>(
+    write: impl Fn() -> F,
+) -> Result<T, ApiError> {
+    let throttled = |error: &ApiError| error.code() == Some(429) && error.invites_a_retry();
+    Backoff::default().retry(throttled, write).await
 }
 
 impl Backoff {
@@ -20,6 +31,24 @@ impl Backoff {
         self.failures = self.failures.saturating_add(1);
         let wait = ceiling.mul_f32(0.5 + fastrand::f32() / 2.0);
         wait.max(error.retry_after().unwrap_or_default())
+    }
+
+    /// Sends a request, and up to ten times more while it fails in a way that `retries` accepts.
+    pub(crate) async fn retry<T, F: Future<Output = Result<T, ApiError>>>(
+        &mut self,
+        mut retries: impl FnMut(&ApiError) -> bool,
+        request: impl Fn() -> F,
+    ) -> Result<T, ApiError> {
+        for _ in 0..RETRIES {
+            match request().await {
+                Err(error) if retries(&error) => {
+                    let own = self.after(&error).min(LONGEST_BETWEEN_RETRIES);
+                    tokio::time::sleep(error.retry_after().unwrap_or(own)).await;
+                }
+                outcome => return outcome,
+            }
+        }
+        request().await
     }
 }
 
@@ -46,6 +75,7 @@ mod tests {
             code: 429,
             message: String::new(),
             retry_after: Some(Duration::from_secs(30)),
+            cause: None,
         };
         assert_eq!(Backoff::default().after(&error), Duration::from_secs(30));
     }

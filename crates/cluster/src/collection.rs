@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use taintgate_core::{
     Str,
     decision::Source,
-    object::{Kind, Object},
+    object::{Kind, Object, group},
     selector::Selector,
 };
 
@@ -22,11 +22,15 @@ use crate::{
     page::{Page, PageReader},
 };
 
+const DISCOVERY_DEADLINE: Duration = Duration::from_secs(10);
+
 /// Some objects of one kind.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Collection {
     /// Their kind.
     pub kind: Kind,
+    /// The `apiVersion` to ask for.
+    version: Str,
     namespace: Option<Str>,
     labels: Option<String>,
     fields: Option<String>,
@@ -37,6 +41,7 @@ impl Collection {
     pub fn all(kind: Kind) -> Self {
         Self {
             kind,
+            version: kind.api_version().into(),
             namespace: None,
             labels: None,
             fields: None,
@@ -78,7 +83,7 @@ impl Collection {
 
     /// The collection's path, without its selectors.
     pub fn path(&self) -> String {
-        let (version, resource) = (self.kind.api_version(), self.kind.resource());
+        let (version, resource) = (&self.version, self.kind.resource());
         let root = if version.contains('/') { "apis" } else { "api" };
         match &self.namespace {
             Some(namespace) => format!("/{root}/{version}/namespaces/{namespace}/{resource}"),
@@ -115,8 +120,26 @@ struct Groups {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Group {
     name: Str,
+    preferred_version: Option<GroupVersion>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct GroupVersion {
+    group_version: Str,
+}
+
+/// What discovery says of a custom resource whose list failed.
+pub(crate) enum Served {
+    /// The cluster does not have the CRD.
+    No,
+    /// It has the kind under another version.
+    As(Collection),
+    /// Nothing that explains the failure.
+    Unknown,
 }
 
 impl Api {
@@ -140,25 +163,33 @@ impl Api {
         self.within(deadline, read).await
     }
 
-    /// Whether a list failed because the cluster does not have the CRD.
+    /// Whether a list failed because the cluster lacks the CRD, or serves another version of it.
     ///
     /// Neither code proves that: RBAC answers 403 before routing can answer 404, and a confused
     /// proxy answers 404 to everything. The list of groups, which every account may read, does,
     /// unless it lacks `apps` too: then it is from an API server that has yet to fill it.
-    pub(crate) async fn lacks(&self, collection: &Collection, error: &ApiError) -> bool {
+    pub(crate) async fn served(&self, collection: &Collection, error: &ApiError) -> Served {
         let custom = matches!(collection.kind, Kind::TaintGate | Kind::NodePool);
-        let group = collection
-            .kind
-            .api_version()
-            .split('/')
-            .next()
-            .unwrap_or_default();
-        let unlisted = |served: Groups| {
-            let lists = |name: &str| served.groups.iter().any(|other| other.name == name);
-            lists("apps") && !lists(group)
+        if !custom || !matches!(error.code(), Some(403 | 404)) {
+            return Served::Unknown;
+        }
+        let Ok(Groups { groups }) = self.within(DISCOVERY_DEADLINE, self.get("/apis")).await else {
+            return Served::Unknown;
         };
-        custom
-            && matches!(error.code(), Some(403 | 404))
-            && self.get("/apis").await.is_ok_and(unlisted)
+        let find = |name: &str| groups.iter().find(|group| group.name == name);
+        match find(group(&collection.version)).map(|group| &group.preferred_version) {
+            None if find("apps").is_some() => Served::No,
+            // Karpenter's versions differ in nothing that is read here. A later TaintGate may.
+            Some(Some(preferred))
+                if collection.kind == Kind::NodePool
+                    && preferred.group_version != collection.version =>
+            {
+                Served::As(Collection {
+                    version: preferred.group_version.clone(),
+                    ..collection.clone()
+                })
+            }
+            _ => Served::Unknown,
+        }
     }
 }

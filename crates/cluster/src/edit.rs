@@ -8,7 +8,7 @@ use taintgate_core::{
     time::Timestamp,
 };
 
-use crate::{Api, ApiError, Collection, NodeWrite, write::MEDIA_TYPE};
+use crate::{Api, ApiError, Collection, NodeWrite, retry_throttled, write::MEDIA_TYPE};
 
 /// How often a node is read and decided on again after losing a race.
 const ATTEMPTS: usize = 30;
@@ -51,8 +51,8 @@ impl Api {
                 node.name,
                 escaped(options.field_manager)
             );
-            let request = http::Request::patch(path);
-            match self.submit(request, MEDIA_TYPE, &write.patch).await {
+            let send = || self.submit(http::Request::patch(&path), MEDIA_TYPE, &write.patch);
+            match retry_throttled(send).await {
                 Err(error) if error.code() == Some(409) && attempts < ATTEMPTS => attempts += 1,
                 written => return Ok((written?, outcome)),
             }
@@ -61,9 +61,9 @@ impl Api {
     }
 
     /// Asks for the pod to be evicted. A 429 means that its budget does not allow that yet.
-    pub async fn evict(&self, pod: &Pod) -> Result<(), ApiError> {
+    pub async fn evict(&self, pod: &Pod, grace_seconds: Option<i64>) -> Result<(), ApiError> {
         let (namespace, name) = (&pod.state.namespace, &pod.state.name);
-        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"namespace": namespace, "name": name}});
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"namespace": namespace, "name": name}, "deleteOptions": {"gracePeriodSeconds": grace_seconds}});
         let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction");
         self.create::<IgnoredAny>(&path, &eviction).await.map(drop)
     }
@@ -77,15 +77,16 @@ impl Api {
     ) -> Result<(), ApiError> {
         let patch = json!({"metadata": {"annotations": {"taintgate.dev/release-until": format!("{until:.0}"), "taintgate.dev/release-reason": reason}}});
         let path = format!("{}/{gate}", Collection::all(Kind::TaintGate).path());
-        self.patch::<IgnoredAny>(&path, &patch).await.map(drop)
+        retry_throttled(|| self.patch::<IgnoredAny>(&path, &patch))
+            .await
+            .map(drop)
     }
 
     /// Who the API server takes us for.
     pub async fn user(&self) -> Result<String, ApiError> {
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
-        let review: Value = self
-            .create("/apis/authentication.k8s.io/v1/selfsubjectreviews", &review)
-            .await?;
+        let path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+        let review: Value = retry_throttled(|| self.create(path, &review)).await?;
         Ok(review["status"]["userInfo"]["username"]
             .as_str()
             .unwrap_or_default()

@@ -14,7 +14,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::{Api, ApiError, Collection, Event, Scope, snapshot::note_denial};
+use crate::{Api, ApiError, Collection, Event, Scope};
 
 /// How long changes are gathered before the next snapshot; less while watches are starting.
 const PACE: [Duration; 2] = [Duration::from_secs(1), Duration::from_millis(50)];
@@ -78,19 +78,17 @@ impl Mirror {
             let mut builder = new_builder();
             for (collection, feed) in &self.feeds {
                 match &feed.health {
-                    Some(Err(error)) => note_denial(&mut builder, collection, error.clone())?,
+                    Some(Err(error)) => {
+                        self.scope
+                            .note_failure(&mut builder, collection.kind, error.clone())?
+                    }
                     _ => feed
                         .objects
                         .values()
                         .for_each(|object| builder.add(object.clone())),
                 }
             }
-            let wanted = self
-                .scope
-                .first_lists()
-                .into_iter()
-                .chain(self.scope.follow_ups(builder.peek()));
-            if !self.watch(wanted.collect()) {
+            if !self.watch(self.scope.collections(builder.peek())) {
                 return Ok(builder);
             }
         }
@@ -136,9 +134,8 @@ impl Mirror {
         match event {
             Event::Applied(raw) => drop(feed.objects.insert(key(&raw)?, collection.decode(&raw)?)),
             Event::Deleted(raw) => drop(feed.objects.remove(&key(&raw)?)),
-            Event::Listing | Event::Expired => {
-                (feed.objects, feed.health) = (BTreeMap::new(), None)
-            }
+            Event::Listing => (feed.objects, feed.health) = (BTreeMap::new(), None),
+            Event::Interrupted => feed.health = None,
             Event::Absent => (feed.objects, feed.health) = (BTreeMap::new(), Some(Ok(()))),
             Event::Synced => feed.health = Some(Ok(())),
             Event::Resumed => {}

@@ -20,7 +20,7 @@ use tokio::{
 };
 use tokio_util::io::StreamReader;
 
-use crate::{Api, ApiError, Backoff, Collection, api::Versioned, page::Page};
+use crate::{Api, ApiError, Backoff, Collection, api::Versioned, collection::Served, page::Page};
 
 /// As in client-go, so the API server is sized for it.
 const PAGE: u32 = 500;
@@ -29,6 +29,8 @@ const WATCH_SECONDS: u32 = 30;
 const GRACE: Duration = Duration::from_secs(5);
 /// A page that misses its deadline gets twice as long next time, up to the server's own limit.
 const PAGE_DEADLINES: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(80)];
+/// A watch that has been turned away for longer than this is reported as a failure.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// What a watch reports.
 #[derive(Debug)]
@@ -39,15 +41,15 @@ pub enum Event<T> {
     Applied(T),
     /// The object was deleted, or no longer matches.
     Deleted(T),
-    /// The list is complete and the watch is open.
+    /// Everything up to now has been reported, and the watch is open.
     Synced,
     /// One watch has ended and the next is open: a sign of life where nothing changes.
     Resumed,
     /// The cluster has no such resource, so the collection is empty.
     Absent,
-    /// The server has forgotten where the watch was. A list follows.
-    Expired,
-    /// Changes are being missed. A list follows once one succeeds.
+    /// Changes are being missed for a routine reason, until the next `Synced`.
+    Interrupted,
+    /// Changes are being missed for a fault, until the next `Synced`.
     Failed(ApiError),
 }
 
@@ -80,9 +82,15 @@ impl Api {
             let Err(error) = watcher.list_and_follow(&emit).await;
             let wait = watcher.backoff.after(&error);
             let event = match error.code() {
-                Some(410) => Event::Expired,
-                _ if watcher.api.lacks(&watcher.collection, &error).await => Event::Absent,
-                _ => Event::Failed(error),
+                Some(410) => Event::Interrupted,
+                _ => match watcher.api.served(&watcher.collection, &error).await {
+                    Served::No => Event::Absent,
+                    Served::As(collection) => {
+                        watcher.collection = collection;
+                        Event::Interrupted
+                    }
+                    Served::Unknown => Event::Failed(error),
+                },
             };
             emit(event).await;
             sleep(wait).await;
@@ -103,21 +111,61 @@ impl Watcher {
         emit: &impl Fn(Event<T>) -> F,
     ) -> Result<std::convert::Infallible, ApiError> {
         let mut version = self.list(emit).await?;
+        let mut turned_away: Option<Instant> = None;
+        loop {
+            let Err(error) = self
+                .keep_following(&mut version, &mut turned_away, emit)
+                .await;
+            // The server still knows where the watch was, and a list would only add to its load.
+            if error.code() != Some(429) && !error.invites_a_retry() {
+                return Err(error);
+            }
+            let wait = self.backoff.after(&error);
+            let since = *turned_away.get_or_insert_with(Instant::now);
+            let lasting = since.elapsed() + wait > PATIENCE;
+            emit(if lasting {
+                Event::Failed(error)
+            } else {
+                Event::Interrupted
+            })
+            .await;
+            sleep(wait).await;
+        }
+    }
+
+    /// Opens one watch after another from `version`, until one fails. Once it has caught up, it
+    /// clears `turned_away`.
+    async fn keep_following<T: DeserializeOwned, F: Future<Output = ()>>(
+        &mut self,
+        version: &mut String,
+        turned_away: &mut Option<Instant>,
+        emit: &impl Fn(Event<T>) -> F,
+    ) -> Result<std::convert::Infallible, ApiError> {
+        if turned_away.is_some() {
+            // Nothing may be decided until what was missed is in. The end of a short watch shows that.
+            let missed = self.open(version, 1).await?;
+            self.follow(missed, version, emit).await?;
+        }
         // An account may be allowed to list but not to watch, so the list alone proves nothing.
-        let mut body = self.open(&version).await?;
+        let mut body = self.open(version, WATCH_SECONDS).await?;
+        *turned_away = None;
         emit(Event::Synced).await;
         loop {
             let opened = Instant::now();
-            let outcome = self.follow(body, &mut version, emit).await;
+            let outcome = self.follow(body, version, emit).await;
             if opened.elapsed() >= Duration::from_secs(1) {
                 self.backoff = Backoff::default();
                 // A connection that was only cut has missed nothing if it can resume at once.
-                outcome.or_else(|e| matches!(e, ApiError::Transport(..)).then_some(()).ok_or(e))?;
+                outcome.or_else(|e| {
+                    matches!(e, ApiError::ConnectionCut(..))
+                        .then_some(())
+                        .ok_or(e)
+                })?;
             } else {
                 outcome?;
                 sleep(Duration::from_millis(250)).await;
             }
-            body = self.open(&version).await?;
+            body = self.open(version, WATCH_SECONDS).await?;
             emit(Event::Resumed).await;
         }
     }
@@ -128,10 +176,13 @@ impl Watcher {
     ) -> Result<String, ApiError> {
         let mut params = self.collection.list_params(PAGE);
         loop {
-            let page = self
-                .api
-                .page::<T>(&self.collection, &params, self.page_deadline)
-                .await;
+            let deadline = self.api.deadline(self.page_deadline);
+            let read = || self.api.page::<T>(&self.collection, &params, deadline);
+            // A longer wait is reported first.
+            let worth_retrying = |error: &ApiError| {
+                error.invites_a_retry() && error.retry_after().is_none_or(|wait| wait <= PATIENCE)
+            };
+            let page = self.backoff.retry(worth_retrying, read).await;
             if matches!(page, Err(ApiError::Timeout(_))) {
                 self.page_deadline = PAGE_DEADLINES[1].min(self.page_deadline * 2);
             }
@@ -149,18 +200,19 @@ impl Watcher {
         }
     }
 
-    async fn open(&self, version: &str) -> Result<Body, ApiError> {
-        let params = self.collection.watch_params(WATCH_SECONDS);
+    async fn open(&self, version: &str, seconds: u32) -> Result<Body, ApiError> {
+        let params = self.collection.watch_params(seconds);
         let request = Request::new(self.collection.path()).watch(&params, version);
         let mut request = request.map_err(|error| self.api.broken(&error))?;
-        // kube's decompression stops after the first event of a gzipped watch.
+        // The decompression layer stops after the first event of a gzipped watch.
         let identity = http::HeaderValue::from_static("identity");
         request
             .headers_mut()
             .insert(http::header::ACCEPT_ENCODING, identity);
-        let response = self
-            .api
-            .within(PAGE_DEADLINES[0], self.api.send(Ok(request)));
+        let response = self.api.within(
+            self.api.deadline(PAGE_DEADLINES[0]),
+            self.api.send(Ok(request)),
+        );
         Ok(response.await?.into_body())
     }
 

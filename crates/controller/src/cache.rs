@@ -1,11 +1,11 @@
 //! What the watches have reported, and which watches the gates call for.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use taintgate_cluster::Event;
 use taintgate_core::{
     Str,
-    decision::{Facts, Health, MAX_POD_WATCHES, PodQuery, Source},
+    decision::{Facts, Health, PodQuery, Source},
     gate::{Gate, StoredGate},
     object::{Agent, CsiNode, DaemonSet, Node, NodeCondition, Resources},
     time::Timestamp,
@@ -283,23 +283,11 @@ impl Cache {
         Touched::All
     }
 
-    /// Starts what the gates need and drops the rest. Past the limit, the oldest gates are served.
+    /// Starts what the gates need and drops the rest.
     fn plan_feeds(&mut self) {
-        let (mut wanted, mut refused) = (BTreeSet::new(), BTreeSet::new());
-        let mut pod_watches = 0;
-        for source in self
-            .gates
-            .iter()
-            .flat_map(|gate| self.facts.sources_of(gate))
-        {
-            let costs = matches!(source, Source::Pods(_)) && !wanted.contains(&source);
-            if costs && pod_watches == MAX_POD_WATCHES {
-                refused.insert(source);
-            } else {
-                pod_watches += usize::from(costs);
-                wanted.insert(source);
-            }
-        }
+        let plan = self.facts.plan_watches(&self.gates);
+        self.facts.health = plan.failures().collect();
+        let wanted = plan.watched;
         self.feeds
             .retain(|feed, _| feed.source().is_none_or(|source| wanted.contains(source)));
         let facts = &mut self.facts;
@@ -312,14 +300,6 @@ impl Cache {
         if !wanted.contains(&Source::CsiNodes) {
             facts.csi_nodes = HashMap::new();
         }
-        let reason = format!(
-            "the gates need more than {MAX_POD_WATCHES} distinct pod watches; let them share selectors"
-        );
-        let refusal = Health::Failed(reason.into());
-        facts.health = refused
-            .into_iter()
-            .map(|source| (source, refusal.clone()))
-            .collect();
         for source in wanted {
             let state = self.feeds.entry(Feed::Source(source.clone())).or_default();
             facts.health.insert(source, state.health.clone());

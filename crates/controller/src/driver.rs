@@ -18,7 +18,7 @@ use tokio::{
 use tracing::{info, warn};
 
 use crate::{
-    Shared,
+    Shared, crd,
     feed::Feed,
     http::krtz::Announcer,
     leader::Leadership,
@@ -44,7 +44,7 @@ pub(crate) async fn drive(
     let mut watches = Watches::new(api.clone(), sender);
     let (mut writes, mut announcer) = (FuturesUnordered::new(), Announcer::default());
     let mut shutdown = pin!(shutdown);
-    let mut received = None;
+    let (mut received, mut crd_reads) = (None, FuturesUnordered::new());
     loop {
         let alarm = {
             let mut state = shared.lock();
@@ -68,6 +68,9 @@ pub(crate) async fn drive(
             if state.orders_census() {
                 watches.restart(&Feed::Nodes);
             }
+            if state.awaits_the_crd() && crd_reads.is_empty() {
+                crd_reads.push(crd::read_deletion(&api, state.cache.facts.crd_terminating));
+            }
             writes.extend(
                 std::iter::from_fn(|| state.next_write(now)).map(|write| send(&api, write)),
             );
@@ -83,6 +86,9 @@ pub(crate) async fn drive(
             biased;
             () = &mut shutdown => break,
             Some((write, result)) = writes.next() => shared.lock().finish(write, result, Now::read()),
+            Some((terminating, asked)) = crd_reads.next() => {
+                shared.lock().crd_was_read(terminating, asked, Now::read());
+            }
             message = updates.recv() => received = message,
             () = leadership.changed() => {}
             () = alarm => {}
@@ -99,8 +105,11 @@ pub(crate) async fn drive(
 }
 
 async fn send(api: &Api, write: Write) -> (Write, Result<(), ApiError>) {
-    let result = api.write_node(&write.request).await;
-    (write, result)
+    let result = write
+        .withdrawn
+        .run_until_cancelled(api.write_node(&write.request))
+        .await;
+    (write, result.unwrap_or(Err(ApiError::Cancelled)))
 }
 
 fn announce_start(state: &Reconciler) {

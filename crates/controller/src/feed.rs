@@ -107,7 +107,7 @@ impl FeedState {
                 }
             }
             Event::Resumed => {}
-            Event::Expired => self.health = Health::Syncing,
+            Event::Interrupted => self.health = Health::Syncing,
             Event::Failed(error) => {
                 self.failures += 1;
                 let rights = format!("list and watch on {}", feed.collection().kind.resource());

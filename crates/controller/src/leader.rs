@@ -174,12 +174,14 @@ impl Elector {
                     Event::Deleted(_) => seen.see(None, Instant::now()),
                     Event::Synced if !listed => seen.see(None, Instant::now()),
                     Event::Failed(error) => self.complain(&error),
-                    Event::Synced | Event::Resumed | Event::Absent | Event::Expired => {}
+                    Event::Synced | Event::Resumed | Event::Absent | Event::Interrupted => {}
                 },
                 () = sleep_until(chance.unwrap_or(not_before)), if chance.is_some() => {
-                    match self.claim(seen.lease.clone()).await {
-                        Ok(lease) => return lease,
-                        Err(error) => {
+                    // An answer that took longer would grant a term that is already over.
+                    match timeout(RENEW_DEADLINE, self.claim(seen.lease.clone())).await {
+                        Ok(Ok(lease)) => return lease,
+                        Err(_) => {}
+                        Ok(Err(error)) => {
                             self.complain(&error);
                             not_before = Instant::now() + backoff.after(&error);
                         }

@@ -40,12 +40,19 @@ pub fn joined<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) 
     items.join(separator)
 }
 
-/// "a", "a, b and c", or "a, b, c and 7 more".
-pub fn some_of(names: &[impl std::fmt::Display]) -> String {
+/// "a", or "a, b and c".
+pub fn all_of(names: &[impl std::fmt::Display]) -> String {
     match names {
         [] => String::new(),
         [only] => only.to_string(),
-        [first @ .., last] if names.len() <= 4 => format!("{} and {last}", joined(first, ", ")),
+        [first @ .., last] => format!("{} and {last}", joined(first, ", ")),
+    }
+}
+
+/// The same, but a long list ends "and 7 more".
+pub fn some_of(names: &[impl std::fmt::Display]) -> String {
+    match names.len() {
+        ..=4 => all_of(names),
         _ => format!("{} and {} more", joined(&names[..3], ", "), names.len() - 3),
     }
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use taintgate_core::{gate::Gate, well_known::ISTIO_NOT_READY};
 
-use crate::{Problem, Tree};
+use crate::{Problem, Tree, Value as TreeValue};
 
 const ENABLE: &str = "PILOT_ENABLE_NODE_UNTAINT_CONTROLLERS";
 const TAINT_NAME: &str = "PILOT_NODE_UNTAINT_CONTROLLERS_TAINT_NAME";
@@ -42,48 +42,113 @@ pub fn import(object: &Tree<'_>) -> Result<Option<Imported>, Problem> {
     }
 }
 
-/// istiod's chart lays everything under `pilot` over the top level.
-fn istio(values: &Tree<'_>, operator: Option<&Tree<'_>>) -> Option<Imported> {
-    let value = |path: &str| {
-        [format!("pilot.{path}"), path.into()]
-            .iter()
-            .find_map(|path| values.text(path).filter(|text| !text.is_empty()))
-    };
-    let in_operator = |path: &str| operator?.text(path);
-    let variable = |name: &str| {
-        in_operator(&format!("components.pilot.k8s.env.{name}"))
-            .or_else(|| value(&format!("env.{name}")))
-    };
-    let switches = [value("taint.enabled"), variable(ENABLE)];
-    switches
-        .iter()
-        .chain(&[value("taint.name"), value("taint.namespace")])
-        .flatten()
-        .next()?;
+/// One installation of Istio: its Helm values, and the IstioOperator spec around them, if any.
+struct Istio<'t> {
+    values: &'t Tree<'t>,
+    operator: Option<&'t Tree<'t>>,
+}
 
-    let home = in_operator("components.pilot.namespace")
-        .or(value("global.istioNamespace"))
-        .or(in_operator("namespace"));
-    let namespace = value("taint.namespace").or(home).unwrap_or("istio-system");
-    let key = variable(TAINT_NAME)
-        .or(value("taint.name"))
-        .unwrap_or(ISTIO_NOT_READY);
+impl<'t> Istio<'t> {
+    /// istiod's chart lays everything under `pilot` over the top level, except what is empty.
+    fn value(&self, path: &str) -> Option<&'t Tree<'t>> {
+        let paths = [format!("pilot.{path}"), path.into()];
+        let mut found = paths.iter().flat_map(|path| self.values.select(path));
+        found.find(|tree| tree.value != TreeValue::Null && tree.scalar() != Some(""))
+    }
+
+    fn text(&self, path: &str) -> Option<&'t str> {
+        self.value(path)?.scalar()
+    }
+
+    fn in_operator(&self, path: &str) -> Option<&'t str> {
+        self.operator?.text(path).filter(|text| !text.is_empty())
+    }
+
+    /// As Helm's `if` sees it, for which even the text "false" is true.
+    fn is_enabled(&self) -> bool {
+        self.value("taint.enabled").is_some_and(|tree| {
+            !matches!(tree.value, TreeValue::Bool(false, _)) && tree.scalar() != Some("0")
+        })
+    }
+
+    /// A variable of istiod's, where the last to be written counts: `env`, `envVarFrom`, then
+    /// `from_the_chart`, and over those the operator's own.
+    fn variable(&self, name: &str, from_the_chart: Option<&'t str>) -> Option<&'t str> {
+        (self.in_operator(&format!("components.pilot.k8s.env.{name}")))
+            .or(from_the_chart)
+            .or_else(|| self.text(&format!("envVarFrom.{name}")))
+            .or_else(|| self.text(&format!("env.{name}")))
+    }
+
+    /// `--cniNamespace`, where `extraContainerArgs` come after the chart's own.
+    fn watched_namespace(&self) -> Option<&'t str> {
+        let extra = self.value("extraContainerArgs").into_iter();
+        let arguments = extra.flat_map(|list| list.items());
+        let mut given = arguments.filter_map(|tree| tree.scalar()?.strip_prefix("--cniNamespace="));
+        given.next_back().or(self.text("taint.namespace"))
+    }
+
+    /// Where istio-cni runs, if the configuration says, and the setting that says so.
+    fn cni_namespace(&self) -> Option<(&'t str, String)> {
+        let own = self.in_operator("components.cni.namespace");
+        // Helm's values do not place another chart, but OpenShift admits this one nowhere else.
+        let of_values = ["profile", "global.profile", "platform", "global.platform"]
+            .map(|path| self.values.text(path).filter(|_| self.operator.is_none()));
+        let mut profiles = of_values
+            .into_iter()
+            .chain([self.in_operator("profile")])
+            .flatten();
+        let openshift = profiles.find(|name| ["openshift", "openshift-ambient"].contains(name));
+        (own.map(|namespace| (namespace, "components.cni.namespace".into())))
+            .or_else(|| Some(("kube-system", format!("The profile {}", openshift?))))
+    }
+}
+
+fn istio(values: &Tree<'_>, operator: Option<&Tree<'_>>) -> Option<Imported> {
+    let istio = Istio { values, operator };
+    let (enabled, named) = (istio.is_enabled(), istio.text("taint.name"));
+    let switch = istio.variable(ENABLE, enabled.then_some("true"));
+    let watched = istio.watched_namespace();
+    switch
+        .or(named)
+        .or(watched)
+        .or(istio.text("taint.enabled"))?;
+    let runs =
+        switch.is_some_and(|on| ["1", "t", "true", "yes", "on"].contains(&&*on.to_lowercase()));
+
     let mut notes = vec![format!(
         "To turn istiod's controller off, unset both pilot.taint.enabled and {ENABLE}."
     )];
-    if !switches
-        .iter()
-        .flatten()
-        .any(|switch| ["true", "yes", "on", "1"].contains(&switch.to_lowercase().as_str()))
-    {
+    if !runs {
         notes.push("istiod's controller is off in this configuration; the gate lifts the taint all the same.".into());
     }
-    if value("taint.namespace").is_none() {
-        notes.push(format!("pilot.taint.namespace is not set, so this assumes that istio-cni runs beside istiod, in {namespace}."));
+    let from_the_chart = enabled.then(|| named.unwrap_or(ISTIO_NOT_READY));
+    let key = (istio.variable(TAINT_NAME, from_the_chart))
+        .or(named.filter(|_| !runs))
+        .unwrap_or(ISTIO_NOT_READY);
+    if let Some(other) = istio
+        .variable(TAINT_NAME, None)
+        .filter(|other| *other != key)
+    {
+        notes.push(format!("The variable {TAINT_NAME} names {other}, but the chart writes pilot.taint.name after it, so istiod lifts {key}."));
+    } else if let Some(other) = named.filter(|other| *other != key) {
+        notes.push(format!(
+            "pilot.taint.name is {other}, but in this configuration istiod lifts {key}."
+        ));
     }
-    if in_operator("components.cni.namespace").is_some_and(|own| own != namespace) {
-        notes.push(format!("components.cni.namespace is not {namespace}, so neither istiod nor this gate would find the agent. Correct the namespace."));
-    }
+
+    let home = (istio.in_operator("components.pilot.namespace"))
+        .or(istio.text("global.istioNamespace"))
+        .or(istio.in_operator("namespace"))
+        .unwrap_or("istio-system");
+    let cni = istio.cni_namespace();
+    let namespace = watched.or(cni.as_ref().map(|cni| cni.0)).unwrap_or(home);
+    notes.extend(match (watched, cni) {
+        (None, None) => Some(format!("pilot.taint.namespace is not set, so this assumes that istio-cni runs beside istiod, in {home}.")),
+        (None, Some((own, setting))) if own != home => Some(format!("{setting} puts istio-cni in {own}, so the gate looks there. istiod looks in {home}, since pilot.taint.namespace is not set.")),
+        (Some(_), Some((own, setting))) if own != namespace => Some(format!("{setting} puts istio-cni in {own} and not in {namespace}, so neither istiod nor this gate would find the agent. Correct the namespace.")),
+        _ => None,
+    });
     let pod =
         json!({"namespace": namespace, "selector": {"matchLabels": {"k8s-app": "istio-cni-node"}}});
     Some(Imported {

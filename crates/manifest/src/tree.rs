@@ -108,7 +108,7 @@ impl<'a> Tree<'a> {
         found
     }
 
-    fn items(&self) -> &[Tree<'a>] {
+    pub(crate) fn items(&self) -> &[Tree<'a>] {
         if let Value::List(items) = &self.value {
             items
         } else {

@@ -1,12 +1,15 @@
 //! The `taintgate` command.
 
 mod cli;
+mod cluster_args;
 mod commands;
 mod confirm;
+mod istio_args;
 mod output;
 mod render;
 mod signal;
 mod source;
+mod values;
 
 use std::process::ExitCode;
 

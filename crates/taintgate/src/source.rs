@@ -12,19 +12,13 @@ use taintgate_core::{
 };
 use taintgate_manifest::Inputs;
 
-use crate::{
-    cli::{ClusterArgs, IstioArgs, namespace},
-    output,
-};
+use crate::{cluster_args::ClusterArgs, istio_args::IstioArgs, output};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct SourceArgs {
     /// A file, a folder, or - for standard input. May be given more than once
     #[arg(short, long = "filename", value_name = "PATH")]
     pub(crate) files: Vec<PathBuf>,
-    /// The namespace to look in, and that of objects in files that name none
-    #[arg(short, long, value_parser = namespace)]
-    pub(crate) namespace: Option<String>,
     /// Look in every namespace
     #[arg(short = 'A', long)]
     pub(crate) all_namespaces: bool,
@@ -48,7 +42,6 @@ impl SourceArgs {
     pub(crate) fn live(istio: IstioArgs) -> Self {
         Self {
             files: Vec::new(),
-            namespace: None,
             all_namespaces: true,
             istio,
             extended_resource_tolerations: false,
@@ -65,6 +58,8 @@ pub(crate) struct Source<'a> {
     pub(crate) api: Option<Api>,
     /// `-n`, else the context's namespace, else `default`.
     pub(crate) namespace: String,
+    /// Whether `-n` was given.
+    pub(crate) namespace_given: bool,
 }
 
 impl<'a> Source<'a> {
@@ -75,16 +70,17 @@ impl<'a> Source<'a> {
         live: bool,
     ) -> Result<Self> {
         let api = if live {
-            Some(cluster.connection(true).open().await?)
+            Some(Api::connect(&cluster.options()).await?)
         } else {
             None
         };
         let fallback = api.as_ref().map_or("default", Api::default_namespace);
-        let namespace = args.namespace.as_deref().unwrap_or(fallback).into();
+        let namespace = cluster.namespace().unwrap_or(fallback).into();
         Ok(Self {
             args,
             api,
             namespace,
+            namespace_given: cluster.namespace().is_some(),
         })
     }
 
@@ -164,7 +160,7 @@ pub(crate) fn unreachable_cluster(error: ApiError) -> anyhow::Error {
     } else {
         ""
     };
-    anyhow!("{}{advice}", error.with_advice("the right to list it"))
+    anyhow!("{}{advice}", error.with_advice("that right"))
 }
 
 /// Draws only if stderr is a terminal.
@@ -188,13 +184,18 @@ pub(crate) fn require_nodes(snapshot: &Snapshot) -> Result<()> {
     }
 }
 
-/// Says on stderr what the answer may be missing.
-pub(crate) fn warn_of_gaps(snapshot: &Snapshot) {
+/// Says on stderr what could not be listed.
+pub(crate) fn warn_of_unread(snapshot: &Snapshot) {
     for reason in snapshot.unread.values() {
         output::warn(&format!(
             "{reason}, so whatever depends on them is not checked"
         ));
     }
+}
+
+/// Says on stderr what the answer may be missing.
+pub(crate) fn warn_of_gaps(snapshot: &Snapshot) {
+    warn_of_unread(snapshot);
     if lacks_istio_gate(snapshot) {
         output::warn(
             "no gate has the key cni.istio.io/not-ready; if the controller runs with --istio, pass --istio here too",

@@ -141,12 +141,18 @@ fn the_command_reference_is_current() {
         .skip(1)
         .take_while(|line| !line.is_empty());
     let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let mut shared = String::new();
     for name in names.filter(|name| !["", "help"].contains(name)) {
+        let help = stdout(&[name, "--help"]);
+        let (global, own): (Vec<_>, Vec<_>) =
+            (help.trim_end().split("\n\n")).partition(|section| section.starts_with("Cluster"));
         page += &format!(
-            "\n## taintgate {name}\n\n```text\n{}```\n",
-            stdout(&[name, "--help"])
+            "\n## taintgate {name}\n\n```text\n{}\n```\n",
+            own.join("\n\n")
         );
+        shared = global.concat();
     }
+    page += &format!("\n## Flags of every command\n\n```text\n{shared}\n```\n");
     let page: String = page
         .lines()
         .flat_map(|line| [line.trim_end(), "\n"])

@@ -1,4 +1,4 @@
-//! `lint` and `import`.
+//! `lint`.
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
@@ -366,67 +366,6 @@ fn the_examples_are_clean() {
             &repository().join("examples").to_string_lossy()
         ),
         [Value::Null; 0]
-    );
-}
-
-#[test]
-fn import_prints_the_equal_gate_and_names_what_is_lost() {
-    let pod = |namespace| json!([{"pod": {"namespace": namespace, "selector": {"matchLabels": {"k8s-app": "istio-cni-node"}}}}]);
-    let rule = "kind: NodeReadinessRule\nmetadata: {name: r}\nspec: {enforcementMode: continuous, conditionPolicy: anyOf, later: 1, nodeSelector: {matchLabels: {a: 'yes'}}, \
-                taint: {key: readiness.k8s.io/r, effect: NoSchedule}, conditions: [{type: A, requiredStatus: 'False', defaultStatus: 'False'}]}";
-    let of_rule = json!({
-        "taint": {"key": "readiness.k8s.io/r", "effect": "NoSchedule"},
-        "nodeSelector": {"matchLabels": {"a": "yes"}},
-        "requires": [{"anyOf": [{"condition": {"type": "A", "status": "False"}}]}],
-    });
-    for (input, spec, notes) in [
-        (
-            "kind: IstioOperator\nspec: {values: {pilot: {taint: {enabled: true, namespace: kube-system}}}}",
-            json!({"taint": {"key": "cni.istio.io/not-ready"}, "requires": pod("kube-system")}),
-            &["unset both"][..],
-        ),
-        (
-            "taint: {name: a.io/b}\nglobal: {istioNamespace: mesh}",
-            json!({"taint": {"key": "a.io/b"}, "requires": pod("mesh")}),
-            &["is off in this configuration", "beside istiod, in mesh"],
-        ),
-        (
-            rule,
-            of_rule,
-            &[
-                "defaultStatus does not carry over",
-                "retaint: {when: [Failure]",
-                "spec.later does not",
-            ],
-        ),
-    ] {
-        let sandbox = Sandbox::default();
-        sandbox.write("in.yaml", input);
-        let (code, text) = run(&sandbox, "import in.yaml");
-        let (text, on_stderr) = text.split_once("note: ").unwrap();
-        assert!(on_stderr.contains(notes[0]));
-        assert_eq!(
-            (
-                code,
-                &serde_saphyr::from_str::<Value>(text).unwrap()["spec"]
-            ),
-            (0, &spec)
-        );
-        assert!(notes.iter().all(|note| text.contains(note)), "{text}");
-        assert_eq!(rules_found(text), [""; 0]);
-        assert!(
-            run(&sandbox, "import --dry-run in.yaml")
-                .1
-                .contains("dryRun: true")
-        );
-    }
-    assert_eq!(
-        run(
-            &Sandbox::default(),
-            &format!("import {}", repository().join("examples").display())
-        )
-        .0,
-        2
     );
 }
 

@@ -208,6 +208,11 @@ impl ControlPlane {
         self.others.push(self.sandbox.spawn(&mut command));
     }
 
+    /// The API server's address.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
     /// The bearer token of this user.
     pub fn token(&self, user: User) -> String {
         token(&self.secret, user)
@@ -218,7 +223,8 @@ impl ControlPlane {
         self.kubeconfig_via(&self.url, user)
     }
 
-    pub(crate) fn kubeconfig_via(&self, url: &str, user: User) -> PathBuf {
+    /// The same, for a proxy at this address.
+    pub fn kubeconfig_via(&self, url: &str, user: User) -> PathBuf {
         kubeconfig(&self.sandbox, url, Some(&self.token(user)))
     }
 

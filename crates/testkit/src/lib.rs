@@ -5,6 +5,7 @@
 
 mod api;
 mod assets;
+mod certificates;
 mod control_plane;
 mod controller;
 mod extender;
@@ -13,18 +14,21 @@ pub mod kubelet;
 pub mod lifelike;
 mod proxy;
 mod sandbox;
+mod tunnel;
 mod wait;
 
 use std::sync::LazyLock;
 
 pub use api::{Api, Refusal, http};
 pub use assets::binary;
+pub use certificates::{Authority, Identity};
 pub use control_plane::{ControlPlane, User, free_port};
 pub use controller::Controller;
 pub use extender::Feasible;
 pub use proxy::{Call, Fault, Proxy};
 pub use sandbox::{Process, Sandbox};
 use tokio::runtime::{Builder, Handle};
+pub use tunnel::Tunnel;
 pub use wait::{consistently, eventually, eventually_within};
 
 /// The root of the repository.

@@ -84,6 +84,8 @@ struct Inner {
 pub struct Proxy {
     /// For the controller's account, through the proxy.
     pub kubeconfig: PathBuf,
+    /// Its address.
+    pub url: String,
     inner: Arc<Inner>,
     server: AbortHandle,
 }
@@ -107,6 +109,7 @@ impl Proxy {
         let router = Router::new().fallback(handle).with_state(inner.clone());
         Self {
             kubeconfig: plane.kubeconfig_via(&url, User::Controller),
+            url,
             inner,
             server: RUNTIME
                 .spawn(axum::serve(listener, router).into_future())

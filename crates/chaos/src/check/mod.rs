@@ -1,7 +1,8 @@
-//! Reads a recorded history, and finds each breach of the four promises. It runs nothing.
+//! Reads a recorded history, and finds each breach of the five promises. It runs nothing.
 
 mod cap;
 mod opening;
+mod settling;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -25,6 +26,8 @@ pub enum Promise {
     KeepsToTheCap,
     /// Every ready node is open soon after the faults stop.
     OpensInTheEnd,
+    /// No taint goes while its key is gaining or losing gates.
+    WaitsForAllGates,
 }
 
 /// A breach of a promise.
@@ -69,7 +72,7 @@ pub struct Findings {
     pub violations: Vec<Violation>,
 }
 
-/// Judges each write that a controller made after the revision, by promises 1 to 3.
+/// Judges each write that a controller made after the revision, by every promise but the fourth.
 pub(crate) fn writes(history: &History, after: Revision) -> Findings {
     let mut findings = Findings::default();
     for (name, timeline) in &history.nodes {
@@ -143,13 +146,27 @@ fn judge(findings: &mut Findings, views: &[View<'_>], name: &str, old: &Node, ne
     for taint in &removed {
         if !taint.key.starts_with(GATE_PREFIX) {
             breach(Promise::KeepsForeignTaints, format!("{taint} was lost"));
-        } else if !views
-            .iter()
-            .any(|view| opening::may_lift(view, name, old, taint))
-        {
+            continue;
+        }
+        let grounds: Vec<(&View<'_>, Revision)> = (views.iter())
+            .flat_map(|view| {
+                opening::grounds(view, name, old, taint)
+                    .into_iter()
+                    .map(move |at| (view, at))
+            })
+            .collect();
+        if grounds.is_empty() {
             breach(
                 Promise::OpensOnlyWhenPassed,
                 format!("{taint} was removed, but its gates had not passed"),
+            );
+        } else if !grounds
+            .iter()
+            .any(|(view, at)| settling::had_settled(view, *at, old, taint))
+        {
+            breach(
+                Promise::WaitsForAllGates,
+                format!("{taint} was removed just as its key gained or lost a gate"),
             );
         }
     }

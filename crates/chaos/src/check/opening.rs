@@ -11,8 +11,8 @@ use crate::{
 /// This long after a break in a node's life, the status of any pod on it is believed.
 const SETTLE: SignedDuration = SignedDuration::from_secs(60);
 
-/// Whether the gates, in some state that the controller may have seen, let the taint go.
-pub(super) fn may_lift(view: &View<'_>, name: &str, node: &Node, taint: &Taint) -> bool {
+/// The states of the gates that the controller may have seen, and that let the taint go.
+pub(super) fn grounds(view: &View<'_>, name: &str, node: &Node, taint: &Taint) -> Vec<Revision> {
     let gates = &view.history.gates;
     let lifts = |revision| {
         let guards = all_at(gates, revision).filter(|(_, gate)| gate.spec.guards(node, taint));
@@ -23,10 +23,9 @@ pub(super) fn may_lift(view: &View<'_>, name: &str, node: &Node, taint: &Taint) 
             None => taint.is_retaint(),
         }
     };
-    !awaits_karpenter(node)
-        && states(gates, &view.window("taintgates"))
-            .into_iter()
-            .any(lifts)
+    let mut grounds = states(gates, &view.window("taintgates"));
+    grounds.retain(|revision| !awaits_karpenter(node) && lifts(*revision));
+    grounds
 }
 
 /// The taints that should be gone from the node, as things stand at the end of the history.

@@ -56,10 +56,14 @@ impl Script {
     }
 
     fn gate(&mut self, gate: Value) -> &mut Self {
+        self.gate_named("g", gate)
+    }
+
+    fn gate_named(&mut self, name: &str, gate: Value) -> &mut Self {
         let version = self.version(gate);
         self.history
             .gates
-            .entry("g".into())
+            .entry(name.into())
             .or_default()
             .0
             .push(version);
@@ -167,6 +171,28 @@ fn a_deleted_gate_takes_only_what_it_added() {
         script.node("a", &[taint]).gate(Value::Null).write("a", &[]);
         assert_eq!(script.broken(), broken);
     }
+}
+
+#[test]
+fn a_gate_speaks_for_its_key_only_once_no_other_has_come_or_gone_for_a_while() {
+    let other = |requires| json!({"metadata": {"uid": "other"}, "spec": {"taint": {"key": "gate.test/t"}, "requires": requires}});
+    for (seconds, broken) in [(1, &[5][..]), (3, &NONE)] {
+        let mut deleted = Script::new();
+        deleted.gate_named("other", other(json!([{"label": {"key": "absent"}}])));
+        deleted
+            .agent("True")
+            .wait(10)
+            .gate_named("other", Value::Null);
+        assert_eq!(deleted.wait(seconds).write("a", &[]).broken(), broken);
+
+        let mut applied = Script::new();
+        applied
+            .gate(Value::Null)
+            .wait(10)
+            .gate_named("other", other(json!([])));
+        assert_eq!(applied.wait(seconds).write("a", &[]).broken(), broken);
+    }
+    assert_eq!(Script::new().agent("True").write("a", &[]).broken(), NONE);
 }
 
 #[test]

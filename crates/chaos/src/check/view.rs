@@ -72,6 +72,15 @@ impl<'a> View<'a> {
         revisions.min().unwrap_or_default()
     }
 
+    /// Whether the feed had reached the revision this long before the write, or began there.
+    pub(super) fn had_known(&self, feed: &str, revision: Revision, long: SignedDuration) -> bool {
+        let told = self.process.told.get(feed).into_iter().flatten();
+        let first = told
+            .enumerate()
+            .find(|(_, (_, reached))| *reached >= revision);
+        first.is_some_and(|(index, (at, _))| index == 0 || *at + long <= self.sent)
+    }
+
     fn reaction_before(&self, time: Timestamp) -> Timestamp {
         let mut idle: Vec<_> = (self.process.pauses.iter().chain(&self.history.stalls)).collect();
         idle.sort_by_key(|spell| spell.end);

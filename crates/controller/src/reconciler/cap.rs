@@ -13,6 +13,8 @@ use super::Standing;
 
 /// After a taint could not be added, no other is tried for this long.
 const PAUSE: Duration = Duration::from_millis(100);
+/// An add that has gone unanswered for this long counts as done, and the next may start.
+const TURN: Duration = Duration::from_secs(10);
 
 /// Whether the nodes have been listed since we became leader. Until they have, the cache may lack
 /// a taint that the previous leader added.
@@ -40,15 +42,18 @@ struct Reservation {
     /// The write asserted this version, so any other version of the node tells how it went.
     version: Str,
     gates: BTreeSet<Str>,
+    /// The writes of this version that have not been refused.
+    attempts: usize,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Cap {
     pub(super) census: Census,
     pub(super) tallies: HashMap<Str, Tally>,
-    pub(super) paused_until: Option<Instant>,
+    paused_until: Option<Instant>,
     reserved: HashMap<Str, Reservation>,
-    adding: bool,
+    /// The node whose turn it is, and until when.
+    adding: Option<(Str, Instant)>,
 }
 
 impl Cap {
@@ -102,7 +107,7 @@ impl Cap {
             .reserved_for(gate)
             .filter(|other| Some(*other) != node)
             .count();
-        if self.adding || self.census != Census::Taken || self.paused_until.is_some() {
+        if self.adding.is_some() || self.census != Census::Taken || self.paused_until.is_some() {
             Room::NotYet
         } else if tally.retainted + reserved < retaint.max_nodes.of(tally.selected) {
             Room::Free
@@ -125,30 +130,47 @@ impl Cap {
             .any(|tally| !tally.pending.is_empty() || !tally.limited.is_empty())
     }
 
-    pub(super) fn start(&mut self) {
-        self.adding = true;
+    pub(super) fn next_alarm(&self) -> Option<Instant> {
+        let turn_ends = self.adding.as_ref().map(|(_, until)| *until);
+        turn_ends.into_iter().chain(self.paused_until).min()
     }
 
-    /// A write that was not refused counts as done until the watch shows otherwise.
-    pub(super) fn finish(
+    pub(super) fn wake(&mut self, now: Instant) {
+        self.paused_until.take_if(|until| *until <= now);
+        self.adding.take_if(|(_, until)| *until <= now);
+    }
+
+    /// A write counts as done until it is refused, or the watch shows otherwise.
+    pub(super) fn start(
         &mut self,
         node: &Str,
         version: &Str,
         gates: impl Iterator<Item = Str>,
-        result: &Result<(), ApiError>,
         now: Instant,
     ) {
-        self.adding = false;
+        self.adding = Some((node.clone(), now + TURN));
+        let reservation = self
+            .reserved
+            .entry(node.clone())
+            .or_insert_with(|| Reservation {
+                version: version.clone(),
+                gates: BTreeSet::new(),
+                attempts: 0,
+            });
+        reservation.gates.extend(gates);
+        reservation.attempts += 1;
+    }
+
+    pub(super) fn finish(&mut self, node: &Str, result: &Result<(), ApiError>, now: Instant) {
+        self.adding.take_if(|(adding, _)| adding == node);
         self.paused_until = result.is_err().then(|| now + PAUSE);
-        if result.as_ref().err().is_none_or(ApiError::is_inconclusive) {
-            let reservation = self
-                .reserved
-                .entry(node.clone())
-                .or_insert_with(|| Reservation {
-                    version: version.clone(),
-                    gates: BTreeSet::new(),
-                });
-            reservation.gates.extend(gates);
+        if result.as_ref().is_err_and(|error| !error.is_inconclusive())
+            && let Some(reservation) = self.reserved.get_mut(node)
+        {
+            reservation.attempts -= 1;
+            if reservation.attempts == 0 {
+                self.reserved.remove(node);
+            }
         }
     }
 }

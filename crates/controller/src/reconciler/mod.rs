@@ -5,6 +5,7 @@
 
 mod cap;
 mod queue;
+mod settle;
 #[cfg(test)]
 mod tests;
 mod throttle;
@@ -19,11 +20,13 @@ use taintgate_core::{
     time::{Timestamp, elapsed},
 };
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use self::{
     cap::{Cap, Census},
     queue::{Lane, Queue},
+    settle::Settling,
     throttle::Throttle,
 };
 use crate::{
@@ -87,6 +90,8 @@ pub(crate) struct Write {
     pub(crate) request: NodeWrite,
     pub(crate) change: Change,
     pub(crate) verdicts: Vec<Verdict>,
+    /// Once cancelled, the sender is to hang up. The API server then drops the request.
+    pub(crate) withdrawn: CancellationToken,
 }
 
 pub(crate) struct Reconciler {
@@ -98,6 +103,7 @@ pub(crate) struct Reconciler {
     queue: Queue,
     cap: Cap,
     throttle: Throttle,
+    settling: Settling,
     leading: bool,
     dry_run: bool,
 }
@@ -109,8 +115,10 @@ impl Reconciler {
         leading: bool,
         reporter: Reporter,
     ) -> Self {
+        let cache = Cache::new(built_in, dry_run);
         Self {
-            cache: Cache::new(built_in, dry_run),
+            settling: Settling::new(&cache.gates),
+            cache,
             reporter,
             revision: 0,
             tracked: HashMap::new(),
@@ -155,6 +163,7 @@ impl Reconciler {
     pub(crate) fn set_leading(&mut self, leading: bool, now: Now) {
         if leading != self.leading {
             self.leading = leading;
+            self.throttle.withdraw_all();
             self.cap.census = Census::Due;
             self.review_all(now);
         }
@@ -169,16 +178,34 @@ impl Reconciler {
             Update::Nodes(Event::Synced) if self.cap.census == Census::Ordered => {
                 self.cap.census = Census::Taken
             }
+            Update::Gates(ref event) => self.settling.expect(event),
             _ => {}
         }
-        let was_active = self.is_active();
+        let (was_active, of_gates) = (self.is_active(), matches!(update, Update::Gates(_)));
         let touched = self.cache.apply(update, now.wall);
+        if of_gates && touched == Touched::All {
+            self.settling.observe(&self.cache.gates, now.mono);
+            self.cache.facts.changing_keys = self.settling.changing_keys(now.mono);
+        }
         self.revision += 1;
         match touched {
             _ if self.is_active() != was_active => self.review_all(now),
             Touched::All => self.review_all(now),
             Touched::Node(node) => drop(self.review(&node, Intent::Look, now)),
             Touched::Nothing => {}
+        }
+    }
+
+    /// Whether the CRD must be read before some taints may go, or is being deleted.
+    pub(crate) fn awaits_the_crd(&self) -> bool {
+        self.settling.awaits_the_crd() || self.cache.facts.crd_terminating
+    }
+
+    /// Takes in what a request sent at `asked` showed of the CRD.
+    pub(crate) fn crd_was_read(&mut self, terminating: bool, asked: Instant, now: Now) {
+        self.settling.crd_was_read(asked);
+        if std::mem::replace(&mut self.cache.facts.crd_terminating, terminating) != terminating {
+            self.review_all(now);
         }
     }
 
@@ -195,18 +222,22 @@ impl Reconciler {
     pub(crate) fn next_alarm(&self) -> Option<Instant> {
         let alarms = [
             self.queue.next_alarm(),
-            self.throttle.paused_until,
-            self.cap.paused_until,
+            self.throttle.next_alarm(),
+            self.cap.next_alarm(),
+            self.settling.next_alarm(),
         ];
         alarms.into_iter().flatten().min()
     }
 
     pub(crate) fn wake(&mut self, now: Now) {
-        self.cap.paused_until.take_if(|until| *until <= now.mono);
-        self.throttle
-            .paused_until
-            .take_if(|until| *until <= now.mono);
-        for node in self.queue.due(now.mono) {
+        self.cap.wake(now.mono);
+        let changing = self.settling.changing_keys(now.mono);
+        if changing != self.cache.facts.changing_keys {
+            self.cache.facts.changing_keys = changing;
+            self.review_all(now);
+        }
+        let slow = self.throttle.wake(now.mono);
+        for node in self.queue.due(now.mono).into_iter().chain(slow) {
             self.review(&node, Intent::Look, now);
         }
     }
@@ -217,9 +248,10 @@ impl Reconciler {
             let node = self.next_for_cap().or_else(|| self.queue.pop())?;
             debug!(target: UNTAINT, "reconciling node {node}");
             if let Some(write) = self.review(&node, Intent::Write, now) {
-                self.throttle.in_flight += 1;
                 if !write.change.added.is_empty() {
-                    self.cap.start();
+                    let gates = write.change.added.iter().map(|(gate, _)| gate.clone());
+                    self.cap
+                        .start(&node, write.request.version(), gates, now.mono);
                 }
                 self.reporter.starting(&write);
                 return Some(write);
@@ -230,11 +262,10 @@ impl Reconciler {
 
     pub(crate) fn finish(&mut self, write: Write, result: Result<(), ApiError>, now: Now) {
         let version = write.request.version();
-        self.throttle.finish(&result, now.mono);
+        self.throttle
+            .finish(&write.node, version, &result, now.mono);
         if !write.change.added.is_empty() {
-            let gates = write.change.added.iter().map(|(gate, _)| gate.clone());
-            self.cap
-                .finish(&write.node, version, gates, &result, now.mono);
+            self.cap.finish(&write.node, &result, now.mono);
         }
         // If the name now belongs to another node, that one has its own turn.
         if self
@@ -378,6 +409,7 @@ impl Reconciler {
         self.tracked.insert(name.clone(), tracked);
 
         let change = change.filter(|_| active && !self.dry_run);
+        self.throttle.withdraw_if_outdated(node, change.as_ref());
         let lane = change
             .as_ref()
             .filter(|_| intent == Intent::Look)
@@ -401,6 +433,7 @@ impl Reconciler {
             node: name.clone(),
             uid: node.uid.clone(),
             request: NodeWrite::new(node, &change.taints, change.state.as_ref()),
+            withdrawn: self.throttle.start(node, &change, now.mono),
             change,
             verdicts,
         })

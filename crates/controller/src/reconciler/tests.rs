@@ -163,7 +163,7 @@ async fn nothing_is_written_on_a_partial_view() {
     for update in [
         Update::Gates(Event::Failed(failed())),
         Update::Pods(query(), Event::Failed(failed())),
-        Update::Pods(query(), Event::Expired),
+        Update::Pods(query(), Event::Interrupted),
     ] {
         let mut rig = Rig::new(Value::Null);
         assert!(
@@ -374,5 +374,98 @@ async fn a_watch_is_silent_until_it_is_synced_and_hears_from_the_server() {
     ] {
         rig.at(second, Update::Nodes(event));
         assert_eq!(rig.gauge(second + 1, series), silence + 1, "at {second}");
+    }
+}
+
+fn stored(name: &str) -> Box<taintgate_core::gate::StoredGate> {
+    let spec = json!({"taint": {"key": TAINT}, "requires": pod_requirement("agent")});
+    parse(json!({"metadata": {"name": name, "uid": name}, "spec": spec}))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_that_gains_a_gate_waits_three_seconds_from_the_last_change() {
+    let mut rig = Rig::new(Value::Null);
+    rig.node("a", 1, Some("")).agent("a", true);
+    for name in ["x", "y"] {
+        rig.apply([Update::Gates(Event::Applied(stored(name)))]);
+        assert_eq!(
+            rig.0.next_alarm(),
+            Some(Instant::now() + Duration::from_secs(3))
+        );
+        advance(Duration::from_millis(2900)).await;
+        assert!(rig.next().is_none());
+    }
+    advance(Duration::from_millis(100)).await;
+    assert!(rig.next().is_some());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_that_loses_a_gate_also_waits_to_hear_that_the_crd_stays() {
+    let mut rig = Rig::new(Value::Null);
+    let before = Instant::now();
+    advance(Duration::from_secs(1)).await;
+    rig.apply([Event::Applied(stored("x")), Event::Deleted(stored("x"))].map(Update::Gates));
+    rig.node("a", 1, Some("")).agent("a", true);
+    advance(Duration::from_secs(60)).await;
+    for (terminating, asked) in [(false, before), (true, Instant::now())] {
+        rig.0.crd_was_read(terminating, asked, Now::read());
+        assert!(rig.next().is_none() && rig.0.awaits_the_crd());
+    }
+    rig.0.crd_was_read(false, Instant::now(), Now::read());
+    assert!(rig.next().is_some());
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_gates_of_the_first_list_are_no_change() {
+    let mut rig = Rig(Reconciler::new(
+        None,
+        false,
+        true,
+        Reporter::new(mpsc::channel(1).0),
+    ));
+    let list =
+        |name| [Event::Listing, Event::Applied(stored(name)), Event::Synced].map(Update::Gates);
+    rig.apply([Update::Gates(Event::Failed(ApiError::status(500, "")))])
+        .apply(list("x"));
+    rig.apply([Event::Listing, Event::Synced].map(Update::Nodes));
+    rig.apply([Event::Listing, Event::Synced].map(|event| Update::Pods(query(), event)));
+    assert!(rig.node("a", 1, Some("")).agent("a", true).next().is_some());
+    assert!(
+        rig.apply(list("x"))
+            .node("b", 1, Some(""))
+            .agent("b", true)
+            .next()
+            .is_some()
+    );
+    assert!(
+        rig.apply(list("y"))
+            .node("c", 1, Some(""))
+            .agent("c", true)
+            .next()
+            .is_none()
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn slow_writes_give_up_their_places_up_to_a_bound() {
+    let mut rig = Rig::new(Value::Null);
+    for name in (0..600).map(|n| n.to_string()) {
+        rig.node(&name, 1, Some("")).agent(&name, true);
+    }
+    let mut started = Vec::new();
+    for _ in 0..17 {
+        started.push(std::iter::from_fn(|| rig.next()).count());
+        advance(Duration::from_millis(500)).await;
+    }
+    assert_eq!(started, [&[32; 16][..], &[0]].concat());
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_add_that_goes_unanswered_keeps_its_place_and_yields_its_turn() {
+    let mut rig = Rig::failing(2);
+    for expected in [Some("a"), Some("b"), None] {
+        assert_eq!(rig.next().map(|write| write.node).as_deref(), expected);
+        assert!(rig.next().is_none());
+        advance(Duration::from_secs(10)).await;
     }
 }

@@ -274,7 +274,8 @@ impl Reporter {
             "failed to {attempt} node {node}: {}",
             error.with_advice("patch on nodes")
         );
-        let routine = matches!(kind, WriteResult::Conflict | WriteResult::Gone);
+        let routine = matches!(kind, WriteResult::Conflict | WriteResult::Gone)
+            || *error == ApiError::Cancelled;
         if routine
             || self
                 .quiet_until

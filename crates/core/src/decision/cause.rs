@@ -4,7 +4,12 @@ use std::{fmt, time::Duration};
 
 use super::{Source, facts::PodQuery};
 use crate::{
-    Str, gate::InvalidGate, quantity::Quantity, taint::Taint, text::joined, time::format_duration,
+    Str,
+    gate::InvalidGate,
+    quantity::Quantity,
+    taint::Taint,
+    text::{all_of, joined},
+    time::format_duration,
     well_known::KARPENTER_UNREGISTERED,
 };
 
@@ -73,8 +78,14 @@ pub enum Cause {
     Stabilizing(Duration),
     /// Karpenter has not registered the node, and would put the taint back.
     Karpenter,
-    /// This gate passes, but the named one holds the same taint.
-    OtherGate(Str),
+    /// This gate passes, but the named ones hold the same taint.
+    OtherGates(Vec<Str>),
+    /// The gate passes, but the gates on its key have only just changed.
+    GatesChanging,
+    /// The gate passes, but it is being deleted, and no gate that stays names the taint.
+    GateTerminating,
+    /// The gate passes, but the CRD is being deleted.
+    CrdTerminating,
     /// The gate passes, but only reports.
     DryRun,
     /// The gate passes, and the taint has yet to be removed.
@@ -120,7 +131,7 @@ impl Cause {
     }
 
     /// Whether the requirement is known to be broken. Doubt holds a node, but never closes one.
-    pub(super) fn is_failure(&self) -> bool {
+    pub fn is_failure(&self) -> bool {
         let stale = |cause: &Self| matches!(cause, Self::Pod { problem, .. } if *problem == PodProblem::Stale);
         match self {
             Self::AnyOf(alternatives) => {
@@ -231,7 +242,19 @@ impl fmt::Display for Cause {
                 write!(f, "the requirements hold, but not yet for {duration}")
             }
             Self::Karpenter => write!(f, "waiting for Karpenter to lift {KARPENTER_UNREGISTERED}"),
-            Self::OtherGate(name) => write!(f, "gate {name} holds the same taint"),
+            Self::OtherGates(names) => match names.as_slice() {
+                [name] => write!(f, "gate {name} holds the same taint"),
+                _ => write!(f, "gates {} hold the same taint", all_of(names)),
+            },
+            Self::GatesChanging => f.write_str(
+                "the gate passes, but the gates on its key have just changed, and more may follow",
+            ),
+            Self::GateTerminating => {
+                f.write_str("the gate passes, but it is being deleted; see its metadata.finalizers")
+            }
+            Self::CrdTerminating => {
+                f.write_str("the gate passes, but the TaintGate CRD is being deleted")
+            }
             Self::DryRun => f.write_str("the gate would open the node, but this is a dry run"),
             Self::Releasing => {
                 f.write_str("the gate passes, but the taint has not been removed yet")

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    Question, Room,
+    Facts, Question, Room,
     annotation::{Added, Record, State},
     cause::Cause,
     standing::{Standing, Timers},
@@ -90,13 +90,15 @@ pub(super) fn plan(
     let node = question.node;
     let (mut taints, mut removed) = (Vec::new(), Vec::new());
     for taint in node.taints.iter().cloned() {
-        match lifted_by(&taint, standings, leftovers) {
+        match lifted_by(&taint, standings, leftovers)
+            .filter(|_| in_flux(question.facts, &taint).is_none())
+        {
             Some(gates) => removed.push(Removal { taint, gates }),
             None => taints.push(taint),
         }
     }
     let karpenter = node.taints.iter().any(|t| t.key == KARPENTER_UNREGISTERED);
-    explain_waiting(standings, &taints, karpenter);
+    explain_waiting(question.facts, standings, &taints, karpenter);
     if karpenter {
         return None;
     }
@@ -148,28 +150,46 @@ fn lifted_by(taint: &Taint, standings: &[Standing<'_>], leftovers: &Leftovers) -
     };
     if holders().next().is_some() {
         let all_pass = holders().all(|s| s.verdict.pass.is_some());
-        return all_pass.then(|| holders().map(|s| s.gate.name.clone()).collect());
+        // The rest of a set that was deleted together may have gone ahead of one with a finalizer.
+        let any_stays = holders().any(|s| !s.gate.terminating);
+        return (all_pass && any_stays).then(|| holders().map(|s| s.gate.name.clone()).collect());
     }
     Some(vec![left_by(leftovers, taint)?.clone()])
 }
 
+/// Why the gates that we know of may not be all that are meant to hold the taint.
+fn in_flux(facts: &Facts, taint: &Taint) -> Option<Cause> {
+    if facts.crd_terminating {
+        Some(Cause::CrdTerminating)
+    } else {
+        (facts.changing_keys.contains(&taint.key)).then_some(Cause::GatesChanging)
+    }
+}
+
 /// Says, for each gate that passes, why its taint is there all the same.
-fn explain_waiting(standings: &mut [Standing<'_>], staying: &[Taint], karpenter: bool) {
+fn explain_waiting(
+    facts: &Facts,
+    standings: &mut [Standing<'_>],
+    staying: &[Taint],
+    karpenter: bool,
+) {
     for index in 0..standings.len() {
         let own = &standings[index];
         if own.verdict.pass.is_none() {
             continue;
         }
-        let rival = standings.iter().find(|other| {
+        let kept = || staying.iter().filter(|taint| own.names(taint));
+        let rivals = standings.iter().filter(|other| {
             !other.gate.dry_run
                 && other.verdict.pass.is_none()
-                && staying
-                    .iter()
-                    .any(|taint| own.names(taint) && other.names(taint))
+                && kept().any(|taint| other.names(taint))
         });
-        standings[index].verdict.waiting = Some(match rival {
+        let rivals: Vec<Str> = rivals.map(|rival| rival.gate.name.clone()).collect();
+        standings[index].verdict.waiting = Some(match kept().find_map(|t| in_flux(facts, t)) {
             _ if own.gate.dry_run => Cause::DryRun,
-            Some(rival) => Cause::OtherGate(rival.gate.name.clone()),
+            _ if !rivals.is_empty() => Cause::OtherGates(rivals),
+            Some(cause) => cause,
+            None if own.gate.terminating && kept().next().is_some() => Cause::GateTerminating,
             None if karpenter => Cause::Karpenter,
             None => Cause::Releasing,
         });

@@ -1,13 +1,13 @@
 //! What runs on the nodes, filed under the query that found it.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fmt,
 };
 
 use crate::{
     Str,
-    gate::{Gate, Requirement},
+    gate::{Gate, ISTIO, Requirement},
     object::{Agent, CsiNode, DaemonSet},
 };
 
@@ -105,6 +105,30 @@ pub struct Facts {
     pub providers: BTreeMap<PodQuery, Vec<DaemonSet>>,
     /// The contents of [`Source::CsiNodes`], by node.
     pub csi_nodes: HashMap<Str, CsiNode>,
+    /// The taint keys whose gates have only just changed. kubectl sends gates one by one, so more
+    /// changes may be on their way.
+    pub changing_keys: BTreeSet<Str>,
+    /// Whether the TaintGate CRD is being deleted, and its gates with it, one by one.
+    pub crd_terminating: bool,
+}
+
+/// Which of the gates' sources are watched.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct WatchPlan {
+    /// Those that are.
+    pub watched: BTreeSet<Source>,
+    /// The pod queries past [`MAX_POD_WATCHES`].
+    pub refused: BTreeSet<Source>,
+}
+
+impl WatchPlan {
+    /// The health of each refused source.
+    pub fn failures(&self) -> impl Iterator<Item = (Source, Health)> {
+        let reason = Str::from(format!(
+            "the gates need more than {MAX_POD_WATCHES} distinct pod watches; let them share selectors"
+        ));
+        (self.refused.iter()).map(move |source| (source.clone(), Health::Failed(reason.clone())))
+    }
 }
 
 impl Facts {
@@ -122,6 +146,30 @@ impl Facts {
     /// The DaemonSet that a `daemonSet` requirement names.
     pub fn daemon_set(&self, namespace: &Str, id: &str) -> Option<&DaemonSet> {
         self.daemon_sets.get(&Some(namespace.clone()))?.get(id)
+    }
+
+    /// Past the limit, the oldest gates are served: the built-in one, the stored ones, and last
+    /// those that are only in a file.
+    pub fn plan_watches(&self, gates: &[Gate]) -> WatchPlan {
+        let mut gates: Vec<&Gate> = gates.iter().collect();
+        gates.sort_by_key(|gate| {
+            (
+                gate.created.is_none() && gate.name != ISTIO,
+                gate.created,
+                &gate.name,
+            )
+        });
+        let (mut plan, mut pod_watches) = (WatchPlan::default(), 0);
+        for source in gates.into_iter().flat_map(|gate| self.sources_of(gate)) {
+            let costs = matches!(source, Source::Pods(_)) && !plan.watched.contains(&source);
+            if costs && pod_watches == MAX_POD_WATCHES {
+                plan.refused.insert(source);
+            } else {
+                pod_watches += usize::from(costs);
+                plan.watched.insert(source);
+            }
+        }
+        plan
     }
 
     /// What the gate is judged from. A named DaemonSet's pods join once it is known.

@@ -17,7 +17,7 @@ mod standing;
 pub use annotation::STATE_ANNOTATION;
 pub use cause::{AgentId, Cause, PodProblem};
 pub use change::{Change, Removal};
-pub use facts::{Facts, Health, MAX_POD_WATCHES, PodQuery, PodsByNode, Source};
+pub use facts::{Facts, Health, MAX_POD_WATCHES, PodQuery, PodsByNode, Source, WatchPlan};
 pub use requirement::Check;
 
 use self::{

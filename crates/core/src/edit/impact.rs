@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::Edit;
+use super::{DrainFilter, Edit};
 use crate::{
     Str,
     eviction::eviction,
     gate::Gate,
-    object::{Kind, Node, Placed, Pod, Workload},
+    object::{Kind, Node, Pod, Workload},
     schedule::Scheduler,
     simulate::{Evicted, open_pools},
     snapshot::Snapshot,
@@ -28,6 +28,9 @@ pub struct Impact {
     pub broken_budgets: Vec<BrokenBudget>,
     /// What could not be looked at.
     pub unchecked: Vec<Str>,
+    /// The pods that a drain may not take without a further flag, under the reason.
+    #[serde(skip)]
+    pub objections: BTreeMap<&'static str, Vec<String>>,
     /// Whether so much could not be read that pods may go which are not listed.
     #[serde(skip)]
     pub is_blind: bool,
@@ -63,28 +66,12 @@ pub struct BrokenBudget {
     pub allowed: usize,
 }
 
-fn is_tied_to_its_node(pod: &Pod) -> bool {
-    pod.state.daemon_set.is_some() || pod.placed == Placed::Static
-}
-
-/// The added taint for which a drain moves the pod. Like `kubectl drain`, it leaves DaemonSets' pods
-/// and mirror pods.
-pub fn must_drain<'a>(pod: &Pod, added: &'a [Taint]) -> Option<&'a Taint> {
-    let placement = &pod.spec.placement;
-    let unwelcome = |taint: &&Taint| {
-        placement.is_blocked_by(taint) || eviction(placement, std::slice::from_ref(taint)).is_some()
-    };
-    added
-        .iter()
-        .find(unwelcome)
-        .filter(|_| !is_tied_to_its_node(pod) && !pod.finished)
-}
-
 /// The effect of giving nodes these taints. With `draining`, pods first leave for those taints.
 pub fn impact(
     mut snapshot: Snapshot,
     changes: &BTreeMap<Str, Vec<Taint>>,
     draining: &[Taint],
+    filter: &DrainFilter,
     now: Timestamp,
 ) -> Impact {
     let mut before = BTreeMap::new();
@@ -99,7 +86,7 @@ pub fn impact(
     let fate = |pod: &Pod| {
         let node = pod.node().filter(|_| !pod.state.terminating)?;
         let (old, new) = (before.get(node)?, &changes[node]);
-        if let Some(taint) = must_drain(pod, draining) {
+        if let Some(taint) = filter.evicts(pod, draining, now) {
             return Some((0, taint.clone(), true));
         }
         let found = eviction(&pod.spec.placement, new)?;
@@ -111,6 +98,14 @@ pub fn impact(
             .is_none_or(sooner)
             .then_some((found.after_seconds, found.taint, false))
     };
+    let mut objections: BTreeMap<_, Vec<String>> = BTreeMap::new();
+    for pod in &snapshot.pods {
+        let drained = pod.node().is_some_and(|node| before.contains_key(node))
+            && filter.evicts(pod, draining, now).is_some();
+        if let Some(objection) = filter.objection(pod).filter(|_| drained) {
+            objections.entry(objection).or_default().push(pod.id());
+        }
+    }
     let going: Vec<Pod> = snapshot
         .pods
         .extract_if(.., |pod| fate(pod).is_some())
@@ -132,11 +127,11 @@ pub fn impact(
             let (after_seconds, taint, drained) = fate(pod)?;
             let keeps =
                 |host: usize| eviction(&pod.spec.placement, &hosts[host].node.taints).is_none();
-            let movable = !is_tied_to_its_node(pod) && !pod.finished;
+            let movable = !filter.is_tied_to_its_node(pod) && !pod.finished;
             Some(Displaced {
                 pod: Evicted::of(pod, after_seconds, taint),
                 drained,
-                unowned: movable && !pod.owned,
+                unowned: filter.is_unmanaged(pod),
                 nowhere_else: movable && !scheduler.fit(replacement).feasible().any(keeps),
                 empty_dir: movable && pod.spec.has_empty_dir,
             })
@@ -160,12 +155,13 @@ pub fn impact(
             allowed: budget.allowed(),
         })
     });
-    let unchecked = [Kind::Node, Kind::Pod, Kind::PodDisruptionBudget]
-        .map(|kind| snapshot.unread.get(&kind).cloned());
     Impact {
-        is_blind: unchecked[..2].iter().any(Option::is_some),
+        is_blind: [Kind::Node, Kind::Pod]
+            .iter()
+            .any(|kind| snapshot.unread.contains_key(kind)),
         broken_budgets: budgets.collect(),
-        unchecked: unchecked.into_iter().flatten().collect(),
+        unchecked: snapshot.unchecked(),
+        objections,
         evictions,
     }
 }

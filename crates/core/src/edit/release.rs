@@ -46,7 +46,7 @@ impl<'a> Release<'a> {
                     timeout: None,
                     retaint,
                 });
-                own.dry_run = false;
+                (own.dry_run, own.terminating) = (false, false);
             }
             own
         };

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
+use super::failing::{Failing, RetaintCaps};
 use crate::{
     Str,
-    decision::{Cause, Verdict},
+    decision::{Cause, MAX_POD_WATCHES, Verdict},
     gate::ADDED_VALUE,
     object::Kind,
     snapshot::{Host, Snapshot},
@@ -39,6 +40,9 @@ pub struct Hold {
     pub deadlock: Vec<String>,
     /// Whether it is past the gate's timeout.
     pub timed_out: bool,
+    /// Whether the gate itself passes, so that something else keeps its taint there.
+    #[serde(skip)]
+    pub passes: bool,
 }
 
 /// One gate at a glance.
@@ -53,6 +57,8 @@ pub struct GateSummary {
     pub open: usize,
     /// Its nodes with it.
     pub held: usize,
+    /// Those of its open nodes that it would taint again.
+    pub failing: usize,
     /// What is unusual about it: invalid, a dry run, an emergency release.
     pub notes: Vec<String>,
 }
@@ -67,8 +73,15 @@ pub struct StatusReport {
     pub controller: String,
     /// Every gate.
     pub gates: Vec<GateSummary>,
+    /// Whether there may be gates that could not be read.
+    #[serde(skip)]
+    pub gates_unread: bool,
     /// Every hold, by node.
     pub held: Vec<Hold>,
+    /// The nodes that are open although they fail a gate that re-taints.
+    pub failing: Vec<Failing>,
+    /// What could not be read.
+    pub unchecked: Vec<Str>,
 }
 
 /// Judges every gate on these nodes. Pools have no status.
@@ -77,6 +90,8 @@ pub fn status<'a>(
     hosts: impl Iterator<Item = &'a Host>,
     now: Timestamp,
 ) -> StatusReport {
+    let facts = snapshot.facts();
+    let refused = facts.plan_watches(&snapshot.gates).refused;
     let summary = |gate: &crate::gate::Gate| GateSummary {
         name: gate.name.clone(),
         key: gate.key.clone(),
@@ -86,6 +101,10 @@ pub fn status<'a>(
                 .err()
                 .map(|error| format!("invalid: {error}")),
             gate.dry_run.then(|| "dry run".into()),
+            gate.terminating.then(|| "being deleted".into()),
+            (facts.sources_of(gate).iter())
+                .any(|source| refused.contains(source))
+                .then(|| format!("past the limit of {MAX_POD_WATCHES} pod watches")),
             gate.released_until(now)
                 .map(|until| format!("released until {until}")),
         ]
@@ -95,7 +114,8 @@ pub fn status<'a>(
         ..GateSummary::default()
     };
     let mut gates: Vec<GateSummary> = snapshot.gates.iter().map(summary).collect();
-    let (facts, mut held) = (snapshot.facts(), Vec::new());
+    let caps = RetaintCaps::new(snapshot, &facts, now);
+    let (mut held, mut failing) = (Vec::new(), Vec::new());
     for host in hosts.filter(|host| host.pool.is_none()) {
         let verdicts = facts
             .first_decision(&host.node, &snapshot.gates, now)
@@ -111,13 +131,24 @@ pub fn status<'a>(
             } += 1;
         }
         held.extend(holds(snapshot, host, &verdicts, now));
+        failing.extend(caps.failing(host, &verdicts));
+    }
+    for gate in &mut gates {
+        gate.failing = failing.iter().filter(|node| node.gate == gate.name).count();
+        if gate.failing > 0 {
+            gate.notes
+                .push(format!("{} open but failing", gate.failing));
+        }
     }
     let (leader, controller) = controller(snapshot, now);
     StatusReport {
         leader,
         controller,
         gates,
+        gates_unread: snapshot.unread.contains_key(&Kind::TaintGate),
         held,
+        failing,
+        unchecked: snapshot.unchecked(),
     }
 }
 
@@ -146,6 +177,7 @@ pub(super) fn holds(
             since: verdict.held_since.filter(|since| *since < now),
             deadlock: deadlock_chain(verdict, verdicts),
             timed_out: verdict.timed_out,
+            passes: verdict.pass.is_some(),
         })
     });
     let ungated = unlifted(snapshot, host, verdicts).map(|(taint, cause)| Hold {
@@ -172,28 +204,30 @@ pub(crate) fn unlifted<'a>(
         .filter(|taint| verdicts.iter().all(|v| !v.taints.contains(taint)));
     unnamed.filter_map(|taint| {
         let key = &taint.key;
-        let elsewhere = snapshot
+        let with_the_key = snapshot
             .gates
             .iter()
-            .find(|gate| gate.key.as_ref() == Some(key));
+            .filter(|gate| gate.key.as_ref() == Some(key));
+        let elsewhere: Vec<String> = with_the_key
+            .map(|gate| match gate.node_selector.matches(&host.node.labels) {
+                true => format!("gate {} lifts only another effect", gate.name),
+                false => format!(
+                    "gate {} has the key, but does not select the node",
+                    gate.name
+                ),
+            })
+            .collect();
         let startup = well_known::is_startup(key)
             || snapshot.startup_keys.contains(key)
             || key.ends_with("not-ready") && !well_known::is_managed_by_kubernetes(key)
             || taint.value == ADDED_VALUE && host.node.state.is_some();
-        let cause = match (elsewhere, snapshot.unread.get(&Kind::TaintGate)) {
-            (Some(gate), _) if !gate.node_selector.matches(&host.node.labels) => {
-                format!(
-                    "no gate lifts {taint}: gate {} has the key, but does not select the node",
-                    gate.name
-                )
+        let cause = match snapshot.unread.get(&Kind::TaintGate) {
+            _ if !elsewhere.is_empty() => {
+                format!("no gate lifts {taint}: {}", elsewhere.join("; "))
             }
-            (Some(gate), _) => format!(
-                "no gate lifts {taint}: gate {} lifts only another effect",
-                gate.name
-            ),
-            (None, _) if !startup => return None,
-            (None, Some(_)) => format!("no gate that can be read lifts {taint}"),
-            (None, None) => format!("no gate lifts {taint}"),
+            _ if !startup => return None,
+            Some(_) => format!("no gate that can be read lifts {taint}"),
+            None => format!("no gate lifts {taint}"),
         };
         Some((taint, cause))
     })

@@ -1,10 +1,16 @@
 //! `explain node`: each taint, who lifts it, and how the pods behind it got in.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use serde::Serialize;
 
-use super::holds::{Hold, holds};
+use super::{
+    failing::{Failing, RetaintCaps},
+    holds::{Hold, holds},
+};
 use crate::{
     Str,
     eviction::eviction,
@@ -30,6 +36,10 @@ pub struct NodeReport {
     pub taints: Vec<TaintReport>,
     /// The gates that hold them.
     pub held: Vec<Hold>,
+    /// The gates that would taint them again, but have not.
+    pub failing: Vec<Failing>,
+    /// What could not be read.
+    pub unchecked: Vec<Str>,
 }
 
 /// One taint.
@@ -127,15 +137,13 @@ pub fn nodes(snapshot: &Snapshot, hosts: &[&Host], now: Timestamp) -> NodeReport
             .for_each(|pods| pods.push(pod));
     }
     let (facts, mut held) = (snapshot.facts(), Vec::new());
+    let (caps, mut failing) = (RetaintCaps::new(snapshot, &facts, now), Vec::new());
     let mut taints: BTreeMap<Taint, TaintReport> = BTreeMap::new();
     for host in hosts {
         let node = &host.node;
-        held.extend(holds(
-            snapshot,
-            host,
-            &facts.first_decision(node, &snapshot.gates, now).verdicts,
-            now,
-        ));
+        let verdicts = facts.first_decision(node, &snapshot.gates, now).verdicts;
+        held.extend(holds(snapshot, host, &verdicts, now));
+        failing.extend(caps.failing(host, &verdicts));
         for taint in &node.taints {
             let timeless = Taint {
                 time_added: None,
@@ -176,15 +184,17 @@ pub fn nodes(snapshot: &Snapshot, hosts: &[&Host], now: Timestamp) -> NodeReport
             .collect()
     };
     NodeReport {
-        verdict: verdict(hosts, &held),
+        verdict: verdict(hosts, &held, &failing),
         nodes: names(|_| true),
         cordoned: names(|host| host.node.unschedulable),
         taints: taints.into_values().collect(),
         held,
+        failing,
+        unchecked: snapshot.unchecked(),
     }
 }
 
-fn verdict(hosts: &[&Host], held: &[Hold]) -> String {
+fn verdict(hosts: &[&Host], held: &[Hold], failing: &[Failing]) -> String {
     let hard = |host: &Host| {
         joined(
             host.node
@@ -196,35 +206,60 @@ fn verdict(hosts: &[&Host], held: &[Hold]) -> String {
     };
     let [host] = hosts else {
         let tainted = hosts.iter().filter(|host| !hard(host).is_empty()).count();
-        let mut waiting: Vec<_> = held.iter().map(|hold| &hold.node).collect();
-        waiting.dedup();
+        let waiting: BTreeSet<_> = held.iter().map(|hold| &hold.node).collect();
+        let failing: BTreeSet<_> = failing.iter().map(|failing| &failing.node).collect();
+        let failing = match failing.len() {
+            0 => String::new(),
+            count => format!(", {count} open although failing a gate"),
+        };
+        let pools = hosts.iter().all(|host| host.pool.is_some());
         return format!(
-            "Of {}, {tainted} with a taint that keeps pods off, {} held by a startup taint.",
-            counted(hosts.len(), "node"),
-            waiting.len()
+            "Of {}, {tainted} with a taint that keeps pods off, {} {} a startup taint{failing}.",
+            counted(hosts.len(), if pools { "pool" } else { "node" }),
+            waiting.len(),
+            if pools {
+                "whose nodes join with"
+            } else {
+                "held by"
+            },
         );
     };
     let name = &host.node.name;
-    match held
-        .iter()
-        .max_by_key(|hold| (!hold.deadlock.is_empty(), !hold.unmet.is_empty()))
-    {
-        Some(Hold {
-            gate: Some(gate),
-            cause,
-            deadlock,
-            ..
-        }) => {
-            let state = if deadlock.is_empty() {
-                "held"
-            } else {
-                "deadlocked"
-            };
-            format!("{name} is {state} by gate {gate}: {cause}.")
-        }
-        Some(Hold { cause, .. }) => format!("{name} is held, and {cause}."),
+    let state = match holders(held) {
+        Some(holders) => format!("{name} is {holders}."),
         None if host.node.unschedulable => format!("{name} is cordoned."),
-        None if hard(host).is_empty() => format!("{name} is open: no taint keeps pods off it."),
-        None => format!("{name} takes only pods that tolerate {}.", hard(host)),
-    }
+        None if !hard(host).is_empty() => {
+            format!("{name} takes only pods that tolerate {}.", hard(host))
+        }
+        None if failing.is_empty() => format!("{name} is open: no taint keeps pods off it."),
+        None => format!("{name} is open, but it is not healthy."),
+    };
+    let failures = failing.iter().map(|failing| {
+        let Failing {
+            gate,
+            cause,
+            reason,
+            ..
+        } = failing;
+        format!(" It fails gate {gate}: {cause}. It has no taint for that, since {reason}.")
+    });
+    state + &failures.collect::<String>()
+}
+
+/// Every gate that keeps one node shut, the stuck ones first. One that passes, and only waits for
+/// another, is left to the details.
+fn holders(held: &[Hold]) -> Option<String> {
+    let waits_for_another = |hold: &Hold| hold.gate.is_some() && hold.passes;
+    let all_pass = held.iter().all(waits_for_another);
+    let mut holds: Vec<&Hold> = held
+        .iter()
+        .filter(|hold| all_pass || !waits_for_another(hold))
+        .collect();
+    holds.sort_by_key(|hold| (hold.deadlock.is_empty(), hold.unmet.is_empty()));
+    let clauses = holds.iter().map(|hold| match &hold.gate {
+        Some(gate) if hold.deadlock.is_empty() => format!("held by gate {gate}: {}", hold.cause),
+        Some(gate) => format!("deadlocked by gate {gate}: {}", hold.cause),
+        None => format!("held, and {}", hold.cause),
+    });
+    Some(joined(clauses, ". It is also ")).filter(|text| !text.is_empty())
 }

@@ -48,6 +48,8 @@ pub struct Gate {
     pub uid: Str,
     /// `metadata.creationTimestamp`.
     pub created: Option<Timestamp>,
+    /// Whether it has been deleted, and waits for a finalizer.
+    pub terminating: bool,
     /// The key that it lifts. Only an invalid gate can lack one.
     pub key: Option<Str>,
     /// The effect that it lifts; `None` for all.
@@ -193,6 +195,12 @@ impl Gate {
     pub fn is_startup_taint(&self, taint: &Taint) -> bool {
         self.key.as_ref() == Some(&taint.key)
             && self.effect.as_ref().is_none_or(|e| *e == taint.effect)
+    }
+
+    /// The keys that it has a say in: the one that it lifts, and the one that it adds.
+    pub fn keys(&self) -> impl Iterator<Item = &Str> {
+        let added = self.retaint().map(|retaint| &retaint.taint.key);
+        self.key.iter().chain(added).filter(|_| !self.dry_run)
     }
 
     /// How the gate taints nodes again, if it does.

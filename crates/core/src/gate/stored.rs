@@ -1,6 +1,6 @@
 //! Reads a stored TaintGate. Whatever its spec holds, the result is a gate.
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 use super::{Gate, check, spec::SelectorSpec, status::GateStatus};
@@ -39,6 +39,7 @@ struct Metadata {
     generation: i64,
     #[serde(deserialize_with = "timestamp")]
     creation_timestamp: Option<Timestamp>,
+    deletion_timestamp: Option<IgnoredAny>,
     #[serde(deserialize_with = "or_default")]
     annotations: Annotations,
 }
@@ -57,6 +58,7 @@ impl From<Wire> for StoredGate {
             gate: Gate {
                 uid: metadata.uid,
                 created: metadata.creation_timestamp,
+                terminating: metadata.deletion_timestamp.is_some(),
                 release_until: release_until.map(|text| text.parse().map_err(|_| text)),
                 ..Gate::from_spec(&metadata.name, &wire.spec)
             },
@@ -78,6 +80,7 @@ impl Gate {
             name: name.into(),
             uid: Str::default(),
             created: None,
+            terminating: false,
             key: text("/taint/key").filter(|key| check::taint_key("", key).is_ok()),
             effect: (text("/taint/effect").map(Effect::from))
                 .filter(|effect| !matches!(effect, Effect::Other(_))),

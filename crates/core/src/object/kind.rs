@@ -185,6 +185,8 @@ impl Kind {
     pub fn from_word(word: &str) -> Option<Self> {
         let word = word.to_lowercase();
         let (name, rest) = word.split_once('.').unwrap_or((&word, ""));
+        // Ours is the only short name that is also a noun, and so has a plural.
+        let name = if name == "pools" { "pool" } else { name };
         let found = KINDS.iter().find(|(_, kind, version, resource, short)| {
             (kind.eq_ignore_ascii_case(name) || [*resource, *short].contains(&name))
                 && (rest.is_empty() || rest.trim_start_matches("v1.") == group(version))

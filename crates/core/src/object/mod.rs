@@ -22,7 +22,7 @@ pub use daemon_set::DaemonSet;
 pub use kind::{Kind, Object, group};
 use node::Condition;
 pub use node::{Node, NodeCondition};
-pub use pod::{Placed, Pod};
+pub use pod::{Placed, Pod, PodController};
 pub use pod_spec::{HostPort, PodSpec, Spread};
 pub use pool::Pool;
 pub use resources::Resources;
@@ -43,6 +43,9 @@ pub struct Owner {
     pub name: Str,
     /// Tells the owner from an earlier object of the same name.
     pub uid: Str,
+    /// Whether it manages the object. Any other owner only has it garbage-collected.
+    #[serde(deserialize_with = "or_default")]
+    pub controller: bool,
 }
 
 /// Reads null as Go does: as the zero value.

@@ -17,8 +17,10 @@ pub struct Pod {
     pub labels: Arc<Labels>,
     /// Its spec, less `nodeName`.
     pub spec: Arc<PodSpec>,
-    /// Whether something owns it.
-    pub owned: bool,
+    /// What would make it again.
+    pub controller: Option<PodController>,
+    /// `metadata.deletionTimestamp`: when its grace period ends.
+    pub deleted: Option<Timestamp>,
     /// Whether it comes from an API server, and so has been through admission.
     pub admitted: bool,
     /// Whether it has succeeded or failed, and so takes no room.
@@ -27,6 +29,15 @@ pub struct Pod {
     pub resizing: bool,
     /// How it came to its node.
     pub placed: Placed,
+}
+
+/// The owner that is a pod's controller.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PodController {
+    /// A DaemonSet of this name.
+    DaemonSet(Str),
+    /// Anything else.
+    Other,
 }
 
 /// How a bound pod came to its node.
@@ -43,6 +54,11 @@ pub enum Placed {
 }
 
 impl Pod {
+    /// `namespace/name`.
+    pub fn id(&self) -> String {
+        format!("{}/{}", self.state.namespace, self.state.name)
+    }
+
     /// The node that it is bound to.
     pub fn node(&self) -> Option<&Str> {
         self.state.bound.then_some(&self.state.node)
@@ -69,7 +85,8 @@ struct Metadata {
     labels: Labels,
     #[serde(deserialize_with = "timestamp")]
     creation_timestamp: Option<Timestamp>,
-    deletion_timestamp: Option<IgnoredAny>,
+    #[serde(deserialize_with = "timestamp")]
+    deletion_timestamp: Option<Timestamp>,
     #[serde(deserialize_with = "or_default")]
     annotations: Annotations,
     #[serde(deserialize_with = "or_default")]
@@ -129,8 +146,16 @@ impl From<Wire> for Pod {
         };
         let (finished, resizing) = (status.finished(), has("PodResize"));
         let node_name = mem::take(&mut spec.placement.node_name);
+        let controller = metadata
+            .owner_references
+            .iter()
+            .find(|owner| owner.controller);
         Self {
-            owned: !metadata.owner_references.is_empty(),
+            controller: controller.map(|owner| match owner.kind.as_str() {
+                "DaemonSet" => PodController::DaemonSet(owner.name.clone()),
+                _ => PodController::Other,
+            }),
+            deleted: metadata.deletion_timestamp,
             state: Agent {
                 namespace: metadata.namespace.unwrap_or_default(),
                 name: metadata.name.or(metadata.generate_name).unwrap_or_default(),

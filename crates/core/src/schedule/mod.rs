@@ -182,6 +182,9 @@ impl<'a> Scheduler<'a> {
                 "the pod selects on labels that a pool's nodes get only from the cloud",
             );
         }
+        if let Some(why) = self.snapshot.unread.get(&Kind::NodePool) {
+            fit.leave_unchecked(&["NodePool"], why.clone());
+        }
         if let Some(why) = self.snapshot.unread.get(&Kind::Node) {
             fit.leave_unchecked(&ON_THE_NODE, why.clone());
             fit.leave_unchecked(&ON_OTHER_PODS, why.clone());

@@ -62,7 +62,7 @@ pub struct Simulation {
     pub hosts: Vec<Host>,
     /// The hosts that no workload can tell apart.
     pub classes: Classes,
-    /// Every workload and every unowned, unbound pod. Like ones share their [`Fit`].
+    /// Every workload and every unbound pod that has no controller. Like ones share their [`Fit`].
     pub workloads: Vec<(Workload, Rc<Fit>)>,
     /// By pod.
     pub evictions: Vec<Evicted>,
@@ -161,7 +161,7 @@ fn subjects(snapshot: &Snapshot) -> Vec<Workload> {
     let loose = snapshot
         .pods
         .iter()
-        .filter(|pod| !pod.owned && !pod.state.bound)
+        .filter(|pod| pod.controller.is_none() && !pod.state.bound)
         .map(Workload::of_pod);
     let mut subjects: Vec<Workload> = workloads.chain(loose).collect();
     subjects.sort_by(|a, b| (&a.namespace, &a.name, a.kind).cmp(&(&b.namespace, &b.name, b.kind)));

@@ -55,12 +55,9 @@ impl Snapshot {
                 .iter()
                 .filter_map(|w| Some((w, w.daemon_set.as_ref()?)))
         };
-        let sources: Vec<Source> = self
-            .gates
-            .iter()
-            .flat_map(|gate| facts.sources_of(gate))
-            .collect();
-        for source in sources {
+        let plan = facts.plan_watches(&self.gates);
+        facts.health.extend(plan.failures());
+        for source in plan.watched {
             let kind = match source {
                 Source::Pods(_) => Kind::Pod,
                 Source::DaemonSets(_) => Kind::DaemonSet,
@@ -71,8 +68,8 @@ impl Snapshot {
                 .get(&kind)
                 .cloned()
                 .map_or(Health::Synced, Health::Failed);
-            let (None, Source::Pods(query)) = (facts.health.insert(source.clone(), health), source)
-            else {
+            facts.health.insert(source.clone(), health);
+            let Source::Pods(query) = source else {
                 continue;
             };
             // A pod in a file need not have the label by which the controller narrows discovery.

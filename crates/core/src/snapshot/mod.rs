@@ -55,6 +55,11 @@ impl Snapshot {
             || self.gates.iter().any(|gate| gate.key.as_ref() == Some(key))
     }
 
+    /// Why each kind that could not be listed was not.
+    pub fn unchecked(&self) -> Vec<Str> {
+        self.unread.values().cloned().collect()
+    }
+
     /// The pod of this name.
     pub fn pod(&self, namespace: &str, name: &str) -> Option<&Pod> {
         let order = |pod: &Pod| {

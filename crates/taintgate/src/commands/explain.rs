@@ -14,14 +14,14 @@ use taintgate_core::{
 
 use super::{Exit, Format};
 use crate::{
-    cli::ClusterArgs,
+    cluster_args::ClusterArgs,
     output, render,
     source::{Source, SourceArgs, require_nodes, warn_of_gaps},
 };
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// A pod, a workload, a node or a pool, as TYPE/NAME or TYPE NAME; or "nodes" for all
+    /// A pod, a workload, a node or a pool, as TYPE/NAME or TYPE NAME; or "nodes" or "pools" for all
     #[arg(value_name = "TYPE/NAME", num_args = 1..=2, required_unless_present = "selector")]
     target: Vec<String>,
     /// Explain the nodes with these labels, together
@@ -50,7 +50,7 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
         [Kind::Node, Kind::NodePool, Kind::Pod].contains(kind) || Kind::WORKLOADS.contains(kind)
     };
     let kind = Kind::from_word(word).filter(explicable).with_context(|| {
-        format!("cannot explain {word:?}; write TYPE/NAME, where TYPE is pod, node, pool, deployment, daemonset or another workload")
+        format!("cannot explain {word:?}; write TYPE/NAME, where TYPE is one of {}; or write nodes or pools for all of them", joined(["pod", "node", "pool"].map(String::from).into_iter().chain(Kind::WORKLOADS.map(|kind| kind.name().to_lowercase())), ", "))
     })?;
     ensure!(
         name.is_none() || args.selector.is_none(),
@@ -73,10 +73,14 @@ async fn nodes(args: &Args, source: &Source<'_>, kind: Kind, name: Option<&str>)
     let snapshot = source
         .read(&Scope {
             pods,
+            pools: true,
             ..Scope::default()
         })
         .await?;
-    require_nodes(&snapshot)?;
+    match snapshot.unread.get(&Kind::NodePool) {
+        Some(reason) if kind == Kind::NodePool => bail!("{reason}; read their manifests with -f"),
+        _ => require_nodes(&snapshot)?,
+    }
     let selector = args.selector.clone().unwrap_or_default();
     let wanted = |host: &&Host| {
         let own = host
@@ -93,6 +97,9 @@ async fn nodes(args: &Args, source: &Source<'_>, kind: Kind, name: Option<&str>)
         _ if !hosts.is_empty() => {}
         Some(name) => bail!(
             "there is no {noun} {name:?}; `taintgate explain {noun}s` shows those that there are"
+        ),
+        None if args.selector.is_none() && kind == Kind::NodePool => bail!(
+            "there is no node pool; pools are Karpenter's NodePools, or are read from files with -f. For nodes that share a label, pass -l"
         ),
         None => bail!("no {noun} matches; check the selector and the input"),
     }
@@ -120,13 +127,13 @@ async fn workload(args: &Args, source: &Source<'_>, kind: Kind, name: &str) -> R
             kinds,
             (!args.source.all_namespaces).then(|| namespace.into()),
         ),
+        pools: true,
         admission: true,
         ..Scope::default()
     };
     let snapshot = source.read(&scope).await?;
     // Files have no current namespace, so there a name that is unique is enough.
-    let anywhere =
-        args.source.all_namespaces || source.api.is_none() && args.source.namespace.is_none();
+    let anywhere = args.source.all_namespaces || source.api.is_none() && !source.namespace_given;
     let subject = find(&snapshot, kind, name, namespace, anywhere)?;
 
     warn_of_gaps(&snapshot);

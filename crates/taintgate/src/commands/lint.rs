@@ -13,9 +13,9 @@ use taintgate_manifest::{
 
 use super::Exit;
 use crate::{
-    cli::ClusterArgs,
+    cluster_args::ClusterArgs,
     output, render,
-    source::{Source, SourceArgs},
+    source::{Source, SourceArgs, warn_of_unread},
 };
 
 /// A fix can bring another mistake to light, as when a field's name is corrected.
@@ -89,13 +89,15 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
     source
         .read_cluster(
             &Scope {
-                workloads: (vec![Kind::Deployment], None),
+                workloads: (vec![Kind::Deployment, Kind::DaemonSet], None),
+                pools: true,
                 admission: true,
                 ..Scope::default()
             },
             &mut builder,
         )
         .await?;
+    warn_of_unread(builder.peek());
     let check = |files: &[File]| {
         let surroundings = Surroundings {
             builder: builder.clone(),

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::{StreamExt, stream};
-use taintgate_cluster::{Api, ApiError, NodeEvent, Reason, Scope, WriteOptions};
+use taintgate_cluster::{Api, ApiError, NodeEvent, Reason, Scope, WriteOptions, retry_throttled};
 use taintgate_core::{
     edit::{Opening, Release},
     gate::{Gate, ISTIO},
@@ -17,10 +17,12 @@ use taintgate_core::{
 
 use super::Exit;
 use crate::{
-    cli::{ClusterArgs, IstioArgs, duration},
+    cluster_args::ClusterArgs,
     confirm::confirm,
+    istio_args::IstioArgs,
     output,
-    source::{Source, SourceArgs, require_nodes},
+    source::{Source, SourceArgs, require_nodes, warn_of_unread},
+    values::duration,
 };
 
 const CONCURRENCY: usize = 16;
@@ -77,6 +79,7 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
     };
     let snapshot = source.read(&Scope::default()).await?;
     let gate = args.gate(&snapshot)?;
+    warn_of_unread(&snapshot);
     let (release, now) = (Release::new(&snapshot, gate), Timestamp::now());
 
     let selector = args.selector.clone().unwrap_or_default();
@@ -270,8 +273,7 @@ async fn open<'a>(
             note: note.into(),
             time: Timestamp::now(),
         };
-        let recorded = api
-            .record(&event, "release")
+        let recorded = retry_throttled(|| api.record(&event, "release"))
             .await
             .map_err(advise("create on events.events.k8s.io"));
         recorded.map_err(|error| anyhow!("it is open, but the event was not recorded: {error}"))

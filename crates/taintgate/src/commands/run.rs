@@ -2,12 +2,15 @@
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
+use taintgate_cluster::{Api, ConnectOptions};
 use taintgate_controller::{LevelSpec, LogFormat, Options};
 
 use super::log_level::ADMIN_ADDRESS;
 use crate::{
-    cli::{ClusterArgs, IstioArgs, go_bool, namespace},
+    cluster_args::ClusterArgs,
+    istio_args::IstioArgs,
     signal::shutdown,
+    values::{go_bool, namespace},
 };
 
 #[derive(Debug, clap::Args)]
@@ -28,7 +31,7 @@ pub(crate) struct Args {
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = go_bool)]
     leader_elect: Option<bool>,
-    /// The namespace of the Lease [default: $POD_NAMESPACE, then the pod's or the context's]
+    /// The namespace of the Lease [default: -n, $POD_NAMESPACE, then the pod's or the context's]
     #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
     leader_namespace: Option<String>,
     /// Decide and report, but write no node
@@ -47,12 +50,17 @@ enum Format {
 
 pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<()> {
     let mut shutdown = std::pin::pin!(shutdown().context("cannot listen for signals")?);
-    let connection = cluster.connection(false);
+    // Compression saves bandwidth, but costs both sides CPU while a backlog waits.
+    let connection = ConnectOptions {
+        disable_compression: true,
+        ..cluster.options()
+    };
     let api = tokio::select! {
-        api = connection.open() => api?,
+        api = Api::connect(&connection) => api?,
         () = &mut shutdown => return Ok(()),
     };
     let leader_namespace = (args.leader_namespace)
+        .or_else(|| cluster.namespace().map(Into::into))
         .or_else(|| namespace(&std::env::var("POD_NAMESPACE").ok()?).ok())
         .unwrap_or_else(|| api.default_namespace().into());
     let options = Options {

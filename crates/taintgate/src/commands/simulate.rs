@@ -11,7 +11,7 @@ use taintgate_core::{
 
 use super::Exit;
 use crate::{
-    cli::ClusterArgs,
+    cluster_args::ClusterArgs,
     output, render,
     source::{Source, SourceArgs, require_nodes, warn_of_gaps},
 };
@@ -58,14 +58,13 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
         .map(edit)
         .collect::<Result<_>>()?;
     let source = Source::open(&args.source, cluster, args.live).await?;
-    let only = args
-        .source
-        .namespace
-        .as_deref()
+    let only = cluster
+        .namespace()
         .filter(|_| args.live && !args.source.all_namespaces);
     let scope = Scope {
         pods: Pods::All(source.namespace.as_str().into()),
         workloads: (Kind::WORKLOADS.into(), only.map(Into::into)),
+        pools: true,
         admission: true,
         ..Scope::default()
     };

@@ -13,7 +13,7 @@ use taintgate_core::{
 
 use super::{Exit, Format};
 use crate::{
-    cli::ClusterArgs,
+    cluster_args::ClusterArgs,
     output, render,
     source::{Source, SourceArgs, require_nodes, unreachable_cluster, warn_of_gaps},
 };
@@ -36,6 +36,7 @@ pub(crate) struct Args {
 pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
     let source = Source::open(&args.source, cluster, args.source.files.is_empty()).await?;
     let scope = Scope {
+        pools: true,
         lease: true,
         ..Scope::default()
     };

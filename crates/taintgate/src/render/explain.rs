@@ -9,7 +9,10 @@ use taintgate_core::{
     time::Timestamp,
 };
 
-use super::{Text, status::holds};
+use super::{
+    Text,
+    status::{failing, holds},
+};
 
 /// More groups than this under one heading are summed up; `-o json` has them all.
 const GROUPS: usize = 8;
@@ -78,13 +81,7 @@ pub(crate) fn workload(report: &WorkloadReport) -> String {
             .flat_map(|yaml| yaml.lines())
             .for_each(|line| text.line(2, line));
     }
-    if !report.unchecked_reasons.is_empty() {
-        text.heading("Not checked:");
-        report
-            .unchecked_reasons
-            .iter()
-            .for_each(|reason| text.line(1, reason));
-    }
+    text.unchecked(&report.unchecked_reasons);
     text.0
 }
 
@@ -154,6 +151,10 @@ pub(crate) fn nodes(report: &NodeReport, now: Timestamp) -> String {
         }
         tenants(&mut text, taint);
     }
+    if !single {
+        failing(&mut text, &report.failing);
+    }
+    text.unchecked(&report.unchecked);
     text.0
 }
 

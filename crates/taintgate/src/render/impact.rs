@@ -15,7 +15,7 @@ pub(crate) fn impact(impact: &Impact) -> String {
     let count =
         |test: fn(&Displaced) -> bool| impact.evictions.iter().filter(|pod| test(pod)).count();
     match impact.evictions.len() {
-        0 if impact.unchecked.is_empty() => text.line(0, "This evicts no pod."),
+        0 if !impact.is_blind => text.line(0, "This evicts no pod."),
         0 => text.line(0, "It is not known what this evicts."),
         all => text.line(0, format!(
             "This evicts {}: {} with no controller to bring them back, {} with nowhere else to go.",

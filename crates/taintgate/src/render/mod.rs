@@ -36,6 +36,14 @@ impl Text {
         self.line(0, heading);
     }
 
+    /// Says what the answer rests on without having checked it.
+    fn unchecked(&mut self, reasons: &[impl AsRef<str>]) {
+        if !reasons.is_empty() {
+            self.heading("Not checked:");
+        }
+        reasons.iter().for_each(|reason| self.line(1, reason));
+    }
+
     /// Columns as kubectl sets them, after a blank line.
     fn table<const N: usize>(
         &mut self,

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use taintgate_core::{
-    explain::{Hold, StatusReport},
+    explain::{Failing, Hold, StatusReport},
     text::{counted, some_of},
     time::{Timestamp, elapsed, format_duration},
 };
@@ -14,7 +14,11 @@ pub(crate) fn status(report: &StatusReport, now: Timestamp) -> String {
     let mut text = Text::default();
     text.line(0, format!("Controller: {}.", report.controller));
     if report.gates.is_empty() {
-        text.heading("There are no gates.");
+        text.heading(if report.gates_unread {
+            "The gates cannot be read."
+        } else {
+            "There are no gates."
+        });
     } else {
         let rows = report.gates.iter().map(|gate| {
             let key = gate.key.as_deref().unwrap_or("?");
@@ -34,7 +38,29 @@ pub(crate) fn status(report: &StatusReport, now: Timestamp) -> String {
         "Held:"
     });
     holds(&mut text, 1, &report.held.iter().collect::<Vec<_>>(), now);
+    failing(&mut text, &report.failing);
+    text.unchecked(&report.unchecked);
     text.0
+}
+
+/// Open nodes by the gate that they fail and why.
+pub(super) fn failing(text: &mut Text, failing: &[Failing]) {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for node in failing {
+        let group = groups.entry((&node.gate, &node.shared_cause, &node.reason));
+        group.or_default().push(&node.node);
+    }
+    if !groups.is_empty() {
+        text.heading("Open, but failing:");
+    }
+    for ((gate, cause, reason), nodes) in groups {
+        text.line(
+            1,
+            format!("{} on gate {gate}: {cause}", counted(nodes.len(), "node")),
+        );
+        text.line(2, format!("not tainted, since {reason}"));
+        text.line(2, some_of(&nodes));
+    }
 }
 
 /// Holds by gate and cause, the commonest first, each with a few of its nodes.

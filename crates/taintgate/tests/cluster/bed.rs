@@ -80,6 +80,24 @@ impl Bed {
         self.spawn(Controller::command(&self.plane.sandbox, taintgate(), &kubeconfig).args(args))
     }
 
+    /// A command of the administrator's, through the proxy. Returns its exit code, stdout and stderr.
+    pub(crate) fn cli(&self, args: &str) -> (i32, String, String) {
+        let output = self.cli_command(args).output().unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        (output.status.code().unwrap(), stdout, stderr)
+    }
+
+    pub(crate) fn cli_command(&self, args: &str) -> Command {
+        let mut command = self.plane.sandbox.command(taintgate());
+        command.env(
+            "KUBECONFIG",
+            self.plane.kubeconfig_via(&self.proxy.url, User::Admin),
+        );
+        command.args(args.split_whitespace());
+        command
+    }
+
     /// Binds an istio-cni pod to the node. It is not Ready.
     pub(crate) fn add_agent(&self, name: &str, node: &str) {
         let pod = kubelet::pod(

@@ -261,3 +261,105 @@ fn simulate_lays_files_over_the_cluster_and_changes_nothing() {
     );
     assert_eq!(bed.api.taints("n1"), ["old:NoSchedule"]);
 }
+
+#[test]
+fn a_gate_past_the_limit_of_watches_is_not_said_to_pass() {
+    let watching = |name: &str| {
+        let pod = |n| json!({"pod": {"namespace": NS, "selector": {"matchExpressions": [{"key": format!("{name}{n}"), "operator": "DoesNotExist"}]}}});
+        gate(
+            name,
+            json!({"taint": {"key": name}, "requires": (0..26).map(pod).collect::<Vec<_>>()}),
+        )
+    };
+    let gates = ["a", "b", "c", "d"].map(watching);
+    let bed = Bed::with_gates(gates.clone());
+    bed.join_ready("n1", &["c:NoSchedule", "d:NoSchedule"]);
+    let _controller = bed.run(&[]);
+    bed.await_taints("n1", &["d:NoSchedule"]);
+    for command in ["status", "explain node/n1", "simulate --live"] {
+        let (_, text, _) = bed.cli(command);
+        assert!(
+            text.contains("the gates need more than 100 distinct pod watches")
+                && !text.contains("passes"),
+            "{text}"
+        );
+    }
+    bed.plane.sandbox.write(
+        "gates.yaml",
+        gates.map(|gate| gate.to_string()).join("\n---\n"),
+    );
+    let (code, text, _) = bed.cli("lint gates.yaml");
+    assert!(
+        code == 1
+            && text
+                .contains("need 104 distinct pod watches, and the limit is 100, so gate d cannot"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_node_that_the_cap_has_spared_does_not_look_healthy() {
+    let retaint = json!({"when": ["Failure"], "after": "0s", "maxNodes": 1});
+    let bed = Bed::with_gates([gate("g", json!({"retaint": retaint}))]);
+    let _controller = bed.run(&[]);
+    for node in ["closed", "spared", "well"] {
+        bed.join_ready(node, &[T]);
+        bed.await_taints(node, &[]);
+    }
+    bed.api.report_waiting(NS, "closed", "CrashLoopBackOff");
+    bed.await_taints("closed", &[OURS]);
+    bed.api.report_waiting(NS, "spared", "CrashLoopBackOff");
+    bed.await_event("spared", "RetaintLimited", "");
+
+    assert_eq!(
+        bed.cli("explain node/spared").1,
+        "spared is open, but it is not healthy. It fails gate g: spared is in CrashLoopBackOff. \
+         It has no taint for that, since the gate has reached its retaint.maxNodes of 1.\n"
+    );
+    assert!(bed.cli("explain node/well").1.starts_with("well is open: "));
+    assert!(
+        bed.cli("status")
+            .1
+            .contains("Open, but failing:\n  1 node on gate g: ")
+    );
+    let report = bed
+        .cli("status -l kubernetes.io/hostname!=closed -o json")
+        .1;
+    let failing = serde_json::from_str::<Value>(&report).unwrap()["failing"].take();
+    assert_eq!(
+        (
+            failing.as_array().unwrap().len(),
+            &failing[0]["node"],
+            &failing[0]["limited"]
+        ),
+        (1, &json!("spared"), &json!(true))
+    );
+}
+
+#[test]
+fn every_gate_that_holds_a_key_is_named() {
+    let on_label =
+        |name: &str, key: &str| gate(name, json!({"requires": [{"label": {"key": key}}]}));
+    let bed = Bed::with_gates([
+        on_label("a", "x"),
+        on_label("b", "y"),
+        on_label("c", "kubernetes.io/hostname"),
+    ]);
+    bed.api.join("n1", &[T]);
+    assert_eq!(
+        bed.cli("explain node/n1").1.lines().next(),
+        Some(
+            "n1 is held by gate a: the node lacks the label x. It is also held by gate b: the node lacks the label y."
+        )
+    );
+    assert!(
+        bed.cli("status")
+            .1
+            .contains("by gate c: gates a and b hold the same taint")
+    );
+    assert!(
+        bed.cli("release c n1 --reason=x --yes")
+            .2
+            .contains("Does not open n1: gates a and b hold")
+    );
+}

@@ -5,12 +5,17 @@
 mod bed;
 mod crd;
 mod daemon_sets;
+mod draining;
 mod editing;
 mod gates;
 mod inspect;
 mod istio;
+mod kubeconfigs;
 mod leader;
+mod optional_apis;
 mod outages;
 mod races;
 mod readiness;
 mod retaint;
+mod shared_keys;
+mod slow_servers;

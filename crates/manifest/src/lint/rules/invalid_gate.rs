@@ -1,9 +1,11 @@
+use taintgate_core::decision::MAX_POD_WATCHES;
+
 use crate::lint::{Draft, Rule, Severity, context::Context};
 
 pub(super) const RULE: Rule = Rule {
     name: "invalid-gate",
     severity: Severity::Error,
-    about: "The API server refuses this TaintGate, or the controller cannot understand it and holds its nodes for ever.",
+    about: "The API server refuses this TaintGate, or the controller holds its nodes for ever: it cannot understand the gate, or the gates together need more than 100 distinct pod watches, and this one is past that.",
     given: "",
     bad: "apiVersion: taintgate.dev/v1alpha1
 kind: TaintGate
@@ -28,6 +30,23 @@ fn check(context: &Context<'_>) -> Vec<Draft> {
             spot.to(tree.unwrap_or(spot.tree))
                 .draft(error.to_string(), "see kubectl explain taintgate.spec"),
         )
+    });
+    drafts.chain(past_the_watch_limit(context)).collect()
+}
+
+fn past_the_watch_limit(context: &Context<'_>) -> Vec<Draft> {
+    let facts = context.snapshot.daemon_set_facts();
+    let refused = facts.plan_watches(&context.snapshot.gates).refused;
+    let drafts = context.gates.iter().filter_map(|(spot, gate)| {
+        let first = facts.sources_of(gate).into_iter().find(|source| refused.contains(source))?;
+        Some(spot.or_at("spec.requires").key().draft(
+            format!(
+                "the gates need {} distinct pod watches, and the limit is {MAX_POD_WATCHES}, so gate {} cannot watch {first}",
+                MAX_POD_WATCHES + refused.len(),
+                gate.name
+            ),
+            "let the gates share selectors, or use allDaemonSets, which needs one watch",
+        ))
     });
     drafts.collect()
 }

@@ -1,19 +1,28 @@
 //! `taint --drain`: the pods leave through the Eviction API, within their budgets.
 
-use std::{cell::RefCell, collections::BTreeSet, time::Duration};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Error, Result, anyhow, ensure};
+use futures::{StreamExt, stream};
 use taintgate_cluster::{Api, Collection};
 use taintgate_core::{
-    edit::{Displaced, Edit, Impact, must_drain},
+    edit::{DrainFilter, DrainOptions, Edit, Impact},
     object::{Kind, Object, Pod},
-    text::{counted, some_of},
+    selector::Selector,
+    text::{counted, joined, some_of},
+    time::Timestamp,
 };
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::{cli::duration, signal::shutdown, source::progress};
+use crate::{signal::shutdown, source::progress, values::duration};
 
 const POLL: Duration = Duration::from_secs(1);
+/// How many evictions are asked for at once.
+const CONCURRENCY: usize = 16;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Draining")]
@@ -31,47 +40,48 @@ pub(super) struct DrainArgs {
     /// Also evict pods with an emptyDir, whose data is lost
     #[arg(long, requires = "drain")]
     delete_emptydir_data: bool,
+    /// Evict only the pods with these labels
+    #[arg(long, requires = "drain", value_name = "SELECTOR")]
+    pod_selector: Option<Selector>,
+    /// How long each pod gets to stop. If negative, as long as its own spec says
+    #[arg(
+        long,
+        requires = "drain",
+        value_name = "SECONDS",
+        allow_negative_numbers = true
+    )]
+    grace_period: Option<i64>,
+    /// Do not wait for a pod whose grace period ended longer ago than this. 0 waits for all
+    #[arg(long, requires = "drain", value_name = "SECONDS")]
+    skip_wait_for_delete_timeout: Option<u32>,
     /// Accepted as by kubectl drain. DaemonSets' pods are always left
     #[arg(long, requires = "drain")]
     ignore_daemonsets: bool,
 }
 
-impl DrainArgs {
-    /// The flag that a pod like this needs and has not been given.
-    fn lacking(&self, unowned: bool, empty_dir: bool) -> Option<&'static str> {
-        match (
-            unowned && !self.force,
-            empty_dir && !self.delete_emptydir_data,
-        ) {
-            (true, true) => Some(
-                "no controller would bring them back, and their emptyDir would be lost; pass --force and --delete-emptydir-data",
-            ),
-            (true, false) => Some("no controller would bring them back; pass --force"),
-            (false, true) => Some("their emptyDir would be lost; pass --delete-emptydir-data"),
-            (false, false) => None,
-        }
-    }
+/// Refuses, before anything is changed, a drain that would take pods that need a flag.
+pub(super) fn check(impact: &Impact) -> Result<()> {
+    let objections = (impact.objections.iter())
+        .map(|(reason, pods)| format!("cannot drain {}: {reason}", some_of(pods)));
+    ensure!(
+        impact.objections.is_empty(),
+        "nothing was changed; {}",
+        joined(objections, "; ")
+    );
+    Ok(())
+}
 
-    /// Refuses, before anything is changed, a drain that would take pods that need a flag.
-    pub(super) fn check(&self, impact: &Impact) -> Result<()> {
-        let lacking = |pod: &Displaced| {
-            self.lacking(pod.unowned, pod.empty_dir)
-                .filter(|_| pod.drained)
-        };
-        let Some(reason) = impact.evictions.iter().find_map(lacking) else {
-            return Ok(());
-        };
-        let pods = impact
-            .evictions
-            .iter()
-            .filter(|pod| lacking(pod) == Some(reason));
-        let names: Vec<_> = pods
-            .map(|displaced| format!("{}/{}", displaced.pod.namespace, displaced.pod.name))
-            .collect();
-        Err(anyhow!(
-            "nothing was changed; cannot drain {}: {reason}",
-            some_of(&names)
-        ))
+impl DrainArgs {
+    pub(super) fn options(&self) -> DrainOptions {
+        let skip = self
+            .skip_wait_for_delete_timeout
+            .filter(|seconds| *seconds > 0);
+        DrainOptions {
+            force: self.force,
+            delete_emptydir_data: self.delete_emptydir_data,
+            pod_selector: self.pod_selector.clone().unwrap_or_default(),
+            skip_deleted_after: skip.map(|seconds| Duration::from_secs(seconds.into())),
+        }
     }
 
     /// Runs `work` until it ends, the time is up or the user interrupts. `work` keeps `place` saying
@@ -96,73 +106,52 @@ impl DrainArgs {
         ))
     }
 
-    /// Returns when no pod that must leave the node is on it.
+    /// Returns when every pod that must leave the node has gone or cannot be evicted, with an error
+    /// for each of the latter.
     pub(super) async fn empty(
         &self,
         api: &Api,
         node: &str,
         edit: &Edit,
+        filter: &DrainFilter,
         place: &RefCell<String>,
-    ) -> Result<()> {
-        let on_node = Collection::all(Kind::Pod).with_field("spec.nodeName", node);
+    ) -> Result<Vec<Error>> {
         let bar = progress("{prefix} {bar:30} {pos}/{len} pods gone {wide_msg}", 0)
             .with_prefix(node.to_owned());
         let (barriers, mut first) = (edit.softened().add, None);
-        let identity = |pod: &Pod| {
-            (
-                pod.state.namespace.clone(),
-                pod.state.name.clone(),
-                pod.state.created,
-            )
-        };
+        let identity = |pod: &Pod| (pod.id(), pod.state.created);
+        let mut failed: BTreeMap<_, String> = BTreeMap::new();
         loop {
-            let mut pods = Vec::new();
-            api.list(&on_node, &mut |object| {
-                pods.extend(if let Object::Pod(pod) = object {
-                    Some(pod)
-                } else {
-                    None
-                })
-            })
-            .await?;
-            pods.retain(|pod| must_drain(pod, &edit.add).is_some());
+            let (mut pods, now) = (pods_on(api, node).await?, Timestamp::now());
+            pods.retain(|pod| filter.evicts(pod, &edit.add, now).is_some());
             // A replacement that tolerates NoSchedule may come straight back, and would do so for ever.
             let first: &BTreeSet<_> =
                 first.get_or_insert_with(|| pods.iter().map(identity).collect());
             pods.retain(|pod| {
-                first.contains(&identity(pod)) || must_drain(pod, &barriers).is_some()
+                first.contains(&identity(pod)) || filter.evicts(pod, &barriers, now).is_some()
             });
-            if pods.is_empty() {
-                return Ok(());
-            }
             bar.set_length(bar.length().unwrap_or(0).max(pods.len() as u64));
             bar.set_position(bar.length().unwrap_or(0) - pods.len() as u64);
 
+            let attempts = stream::iter(&pods).map(async |pod| match failed.get(&identity(pod)) {
+                Some(why) if !pod.state.terminating => Err(why.clone()),
+                _ => self.evict(api, pod, filter).await,
+            });
+            let states: Vec<_> = attempts.buffered(CONCURRENCY).collect().await;
+            let waiting = states.iter().any(Result::is_ok);
             let mut left = Vec::new();
-            for pod in &pods {
-                let name = format!("{}/{}", pod.state.namespace, pod.state.name);
-                let state = if pod.state.terminating {
-                    "terminating"
-                } else {
-                    // A pod can arrive by nodeName after the preview.
-                    let lacking = self.lacking(!pod.owned, pod.spec.has_empty_dir);
-                    ensure!(
-                        lacking.is_none(),
-                        "cannot drain {name}: {}",
-                        lacking.unwrap_or_default()
-                    );
-                    match api.evict(pod).await {
-                        Err(error) if error.code() == Some(429) => "waiting for its budget",
-                        Err(error) if error.code() != Some(404) => {
-                            return Err(anyhow!(
-                                "cannot evict {name}: {}",
-                                error.with_advice("create on pods/eviction")
-                            ));
-                        }
-                        _ => "terminating",
-                    }
-                };
-                left.push(format!("{name} ({state})"));
+            failed.clear();
+            for (pod, state) in pods.iter().zip(states) {
+                left.push(format!(
+                    "{} ({})",
+                    pod.id(),
+                    state.as_deref().unwrap_or_else(String::as_str)
+                ));
+                failed.extend(state.err().map(|why| (identity(pod), why)));
+            }
+            if !waiting {
+                let error = |((pod, _), why)| anyhow!("{pod} is left on node {node}: {why}");
+                return Ok(failed.into_iter().map(error).collect());
             }
             bar.set_message(some_of(&left));
             place.replace(format!(
@@ -173,4 +162,46 @@ impl DrainArgs {
             sleep(POLL).await;
         }
     }
+
+    /// What the pod is waiting for, or why waiting will not help. Follows kubectl's `evictPods`.
+    async fn evict(
+        &self,
+        api: &Api,
+        pod: &Pod,
+        filter: &DrainFilter,
+    ) -> Result<&'static str, String> {
+        if pod.state.terminating {
+            return Ok("terminating");
+        }
+        // A pod can arrive by nodeName after the preview.
+        if let Some(objection) = filter.objection(pod) {
+            return Err(format!(
+                "it is among the pods that need a flag, since {objection}"
+            ));
+        }
+        let grace = self.grace_period.filter(|seconds| *seconds >= 0);
+        match api.evict(pod, grace).await {
+            Err(error) if error.code() == Some(429) => Ok("waiting for its budget"),
+            Err(error) if error.is_namespace_terminating() => Ok("its namespace is being deleted"),
+            Err(error) if error.code() != Some(404) => Err(format!(
+                "cannot evict it: {}",
+                error.with_advice("create on pods/eviction")
+            )),
+            _ => Ok("terminating"),
+        }
+    }
+}
+
+async fn pods_on(api: &Api, node: &str) -> Result<Vec<Pod>> {
+    let (on_node, mut pods) = (
+        Collection::all(Kind::Pod).with_field("spec.nodeName", node),
+        Vec::new(),
+    );
+    let mut add = |object| {
+        if let Object::Pod(pod) = object {
+            pods.push(pod);
+        }
+    };
+    api.list(&on_node, &mut add).await?;
+    Ok(pods)
 }

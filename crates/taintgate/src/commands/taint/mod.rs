@@ -9,22 +9,25 @@ use anyhow::{Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use taintgate_cluster::{Api, ApiError, Collection, Pods, Scope, WriteOptions};
+use taintgate_cluster::{Api, ApiError, Pods, Scope, WriteOptions};
 use taintgate_core::{
-    edit::{self, Edit, Edited, Impact, Invocation, Refusal},
-    object::{Kind, Node, Object},
+    edit::{self, DrainFilter, Edit, Edited, Impact, Invocation, Refusal},
+    object::{Kind, Node},
     selector::Selector,
     taint::Effect,
+    text::{all_of, counted},
     time::Timestamp,
 };
 
 use self::{drain::DrainArgs, printer::Printer};
 use super::{Exit, Format};
 use crate::{
-    cli::{ClusterArgs, IstioArgs, go_bool},
+    cluster_args::ClusterArgs,
     confirm::confirm,
+    istio_args::IstioArgs,
     output, render,
     source::{Source, SourceArgs},
+    values::go_bool,
 };
 
 #[derive(Debug, clap::Args)]
@@ -56,9 +59,6 @@ pub(crate) struct Args {
     /// Accepted as by kubectl. The patch is always valid
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "strict", value_name = "MODE")]
     validate: Option<String>,
-    /// Accepted as by kubectl. Nodes have no namespace
-    #[arg(short, long, hide = true)]
-    namespace: Option<String>,
     #[command(flatten)]
     printer: Printer,
     #[command(flatten)]
@@ -134,29 +134,21 @@ async fn taint(
         .iter()
         .map(Node::deserialize)
         .collect::<Result<_, _>>()?;
-    let mut gates = Vec::new();
     // The warnings are a courtesy: kubectl needs no right to gates, so neither does this.
-    let _ = api
-        .list(&Collection::all(Kind::TaintGate), &mut |object| {
-            gates.extend(if let Object::Gate(stored) = object {
-                Some(stored.gate)
-            } else {
-                None
-            })
-        })
-        .await;
-    gates.extend(
-        args.istio
-            .gate()
-            .filter(|built_in| gates.iter().all(|gate| gate.name != built_in.name)),
-    );
-    edit::warnings(&edit, &nodes, &gates)
+    let scope = Scope {
+        only_gates: true,
+        gates_optional: true,
+        ..Scope::default()
+    };
+    let gates = source.read(&scope).await.map(|snapshot| snapshot.gates);
+    edit::warnings(&edit, &nodes, &gates.unwrap_or_default())
         .iter()
         .for_each(|warning| output::warn(warning));
-    args.preview(&source, &edit, &nodes).await?;
+    let filter = args.preview(&source, &edit, &nodes).await?;
 
     let (place, mut printed) = (RefCell::new("before its first node".to_owned()), 0);
     let work = async {
+        let mut undrained = Vec::new();
         for (mut object, node) in objects.into_iter().zip(&nodes) {
             // A node that refuses the edit was not in the preview, so it must not be drained.
             if args.drain.drain && args.dry_run == DryRun::None && args.decide(&edit, node).is_ok()
@@ -165,7 +157,15 @@ async fn taint(
                 args.write(api, object, &edit.softened())
                     .await?
                     .map_err(|mut refusals| anyhow!(refusals.remove(0)))?;
-                args.drain.empty(api, &node.name, &edit, &place).await?;
+                let left = args
+                    .drain
+                    .empty(api, &node.name, &edit, &filter, &place)
+                    .await?;
+                if !left.is_empty() {
+                    failures.extend(left);
+                    undrained.push(&node.name);
+                    continue;
+                }
                 object = api.node(&node.name).await?;
             }
             match args.write(api, object, &edit).await {
@@ -178,6 +178,14 @@ async fn taint(
                 Err(error) if args.drain.drain => return Err(error.into()),
                 Err(error) => failures.push(error.into()),
             }
+        }
+        if !undrained.is_empty() {
+            failures.push(anyhow!(
+                "{} of {} not drained, and tainted only with NoSchedule: {}. The same command carries on from there",
+                undrained.len(),
+                counted(nodes.len(), "node"),
+                all_of(&undrained)
+            ));
         }
         Ok(())
     };
@@ -258,8 +266,13 @@ impl Args {
         }
     }
 
-    /// Shows what the edit evicts, and asks if it evicts anything.
-    async fn preview(&self, source: &Source<'_>, edit: &Edit, nodes: &[Node]) -> Result<()> {
+    /// Shows what the edit evicts, and asks if it evicts anything. Returns the choice that it showed.
+    async fn preview(
+        &self,
+        source: &Source<'_>,
+        edit: &Edit,
+        nodes: &[Node],
+    ) -> Result<DrainFilter> {
         let changes: BTreeMap<_, _> = nodes
             .iter()
             .filter_map(|node| Some((node.name.clone(), self.decide(edit, node).ok()?.taints)))
@@ -269,11 +282,14 @@ impl Args {
                 .add
                 .iter()
                 .any(|taint| taint.effect == Effect::NoExecute);
-        let mut impact = Impact::default();
+        let (mut impact, mut filter) = (Impact::default(), DrainFilter::default());
         if may_evict && !changes.is_empty() {
             let scope = Scope {
                 pods: Pods::All(source.namespace.as_str().into()),
-                admission: true,
+                workloads: (vec![Kind::DaemonSet], None),
+                gates_optional: true,
+                pools: true,
+                namespaces: true,
                 budgets: true,
                 ..Scope::default()
             };
@@ -282,12 +298,9 @@ impl Args {
             } else {
                 &[]
             };
-            impact = edit::impact(
-                source.read(&scope).await?,
-                &changes,
-                draining,
-                Timestamp::now(),
-            );
+            let snapshot = source.read(&scope).await?;
+            filter = DrainFilter::new(self.drain.options(), &snapshot);
+            impact = edit::impact(snapshot, &changes, draining, &filter, Timestamp::now());
         }
         let risky = !impact.evictions.is_empty() || impact.is_blind;
         match self.preview {
@@ -300,11 +313,12 @@ impl Args {
         if may_evict && self.dry_run != DryRun::None && risky {
             output::complain("This is a dry run: nothing is changed.");
         }
-        self.drain.check(&impact)?;
+        drain::check(&impact)?;
         confirm(
             self.yes || !risky || self.dry_run != DryRun::None,
             "Go ahead?",
-        )
+        )?;
+        Ok(filter)
     }
 
     /// The node as it is afterwards, and kubectl's word for what happened.

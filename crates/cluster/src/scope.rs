@@ -1,0 +1,136 @@
+//! What a command reads of a cluster, and which of that it can do without.
+
+use std::collections::BTreeSet;
+
+use taintgate_core::{
+    Str,
+    decision::Source,
+    object::{Kind, Lease},
+    snapshot::{Builder, Snapshot},
+};
+
+use crate::{ApiError, Collection};
+
+/// How much of a cluster to read. By default: the nodes, the gates, and what those are judged from.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// Read the gates alone.
+    pub only_gates: bool,
+    /// Whether the command goes on when the gates cannot be read, for whatever reason.
+    pub gates_optional: bool,
+    /// Whether to read node pools.
+    pub pools: bool,
+    /// Which other pods.
+    pub pods: Pods,
+    /// Workloads of these kinds, in this namespace or in all. DaemonSets are read from all.
+    pub workloads: (Vec<Kind>, Option<Str>),
+    /// Whether to read what admission depends on.
+    pub admission: bool,
+    /// Whether to read namespaces, whose labels pod affinity may select on.
+    pub namespaces: bool,
+    /// Whether to read disruption budgets.
+    pub budgets: bool,
+    /// Whether to read the controller's Lease.
+    pub lease: bool,
+}
+
+/// Which pods to read, besides the gates' agents.
+#[derive(Clone, Debug, Default)]
+pub enum Pods {
+    /// No others.
+    #[default]
+    Agents,
+    /// Those on this node.
+    On(Str),
+    /// All or, if that is denied, those of this namespace.
+    All(Str),
+}
+
+impl Scope {
+    /// Everything to list, as far as can be told from what has been read. The gates show which
+    /// DaemonSets matter, and those show which pods do.
+    pub(crate) fn collections(&self, so_far: &Snapshot) -> BTreeSet<Collection> {
+        let mut lists = BTreeSet::from([Collection::all(Kind::TaintGate)]);
+        if self.only_gates {
+            return lists;
+        }
+        let whole = [
+            (Kind::Node, true),
+            (Kind::NodePool, self.pools),
+            (Kind::RuntimeClass, self.admission),
+            (Kind::Namespace, self.admission || self.namespaces),
+            (Kind::LimitRange, self.admission),
+            (Kind::PodDisruptionBudget, self.budgets),
+        ];
+        let whole = whole.into_iter().filter(|(_, wanted)| *wanted);
+        lists.extend(whole.map(|(kind, _)| Collection::all(kind)));
+        let (kinds, namespace) = &self.workloads;
+        lists.extend(kinds.iter().map(|&kind| {
+            Collection::all(kind).within(namespace.clone().filter(|_| kind != Kind::DaemonSet))
+        }));
+        if self.lease {
+            lists.insert(Collection::all(Kind::Lease).with_field("metadata.name", Lease::NAME));
+        }
+        for source in so_far
+            .daemon_set_facts()
+            .plan_watches(&so_far.gates)
+            .watched
+        {
+            // A DaemonSet says why a pod that a gate selects by its labels is missing, too.
+            if source != Source::CsiNodes {
+                lists.insert(Collection::all(Kind::DaemonSet));
+            }
+            match (&source, &self.pods) {
+                (Source::DaemonSets(_), _) | (Source::Pods(_), Pods::All(_)) => {}
+                _ => drop(lists.insert(Collection::of(&source))),
+            }
+        }
+        match &self.pods {
+            Pods::Agents => {}
+            Pods::On(node) => {
+                lists.insert(Collection::all(Kind::Pod).with_field("spec.nodeName", node));
+            }
+            Pods::All(namespace) => {
+                lists.insert(Collection::all(Kind::Pod));
+                let denied = [Kind::Pod, Kind::DaemonSet]
+                    .into_iter()
+                    .filter(|kind| so_far.unread.contains_key(kind));
+                lists.extend(
+                    denied.map(|kind| Collection::all(kind).within(Some(namespace.clone()))),
+                );
+            }
+        }
+        lists
+    }
+
+    /// Whether this is a custom resource that the command can do without. Its list may depend on a
+    /// conversion webhook that is down, and so is not waited for long.
+    pub(crate) fn is_an_aside(&self, kind: Kind) -> bool {
+        kind == Kind::NodePool || kind == Kind::TaintGate && self.gates_optional
+    }
+
+    /// Notes in the snapshot a missing right, or any failure to list what the command can do
+    /// without. Other failures are returned.
+    pub(crate) fn note_failure(
+        &self,
+        builder: &mut Builder,
+        kind: Kind,
+        error: ApiError,
+    ) -> Result<(), ApiError> {
+        let essential = match kind {
+            Kind::Node | Kind::Pod => true,
+            Kind::TaintGate => !self.gates_optional,
+            _ => self.workloads.0.contains(&kind),
+        };
+        let resource = kind.resource();
+        let reason = match error.code() {
+            // Being refused as someone else says nothing about that someone's rights.
+            Some(403) if error.to_string().contains("cannot impersonate") => return Err(error),
+            Some(403) => format!("this account may not list {resource}"),
+            _ if essential => return Err(error),
+            _ => format!("{resource} cannot be listed: {error}"),
+        };
+        builder.unread(kind, reason);
+        Ok(())
+    }
+}
