@@ -6,11 +6,9 @@
 use std::{
     fmt::{self, Write as _},
     io::Write as _,
+    mem::ManuallyDrop,
     str::FromStr,
-    sync::{
-        Arc,
-        mpsc::{SyncSender, sync_channel},
-    },
+    sync::Arc,
 };
 
 use parking_lot::RwLock;
@@ -18,10 +16,10 @@ use taintgate_core::{
     text::{joined, printable},
     time::Timestamp,
 };
-use tokio::sync::oneshot;
 use tracing::{
     Event, Metadata, Subscriber, field::Field, level_filters::LevelFilter, subscriber::Interest,
 };
+use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::{
     Registry,
     layer::{Context, Layer, SubscriberExt},
@@ -40,7 +38,8 @@ pub(crate) const SCOPES: [(&str, &str); 4] = [
     (UNTAINT, "CNI node-untaint controller"),
 ];
 
-/// How many lines may wait for stdout. Further ones are dropped.
+/// How many lines may wait for stdout. Further ones are dropped. Each place takes 32 bytes from the
+/// start, so the library's default would add 4 MB to an idle controller.
 const BACKLOG: usize = 16_384;
 
 const LEVELS: [(&str, LevelFilter); 5] = [
@@ -144,42 +143,26 @@ fn position(scope: &str) -> Option<usize> {
     SCOPES.iter().position(|(name, _)| *name == scope)
 }
 
-/// The way to stdout, through a thread of its own, so that a reader who stalls stalls nothing else.
-#[derive(Clone)]
-pub(crate) struct Output(SyncSender<Entry>);
+/// The thread that writes to stdout, so that a reader who stalls stalls nothing else.
+///
+/// Dropping the guard can block for ever: when the backlog is full, it says so on stdout. So only
+/// [`Self::flush`] drops it, and on another thread.
+pub(crate) struct LogWriter(ManuallyDrop<WorkerGuard>);
 
-enum Entry {
-    Line(String),
-    /// Dropped once all before it is written.
-    Mark(oneshot::Sender<()>),
-}
-
-impl Output {
-    fn start() -> Self {
-        let (sender, entries) = sync_channel(BACKLOG);
-        std::thread::spawn(move || {
-            for entry in entries {
-                match entry {
-                    // Nobody reading the log is no reason to stop lifting taints.
-                    Entry::Line(line) => drop(writeln!(std::io::stdout().lock(), "{line}")),
-                    Entry::Mark(mark) => drop(mark),
-                }
-            }
-        });
-        Self(sender)
-    }
-
-    /// Returns when what has been logged is out.
-    pub(crate) async fn flush(&self) {
-        let (mark, passed) = oneshot::channel();
-        let _ = self.0.try_send(Entry::Mark(mark));
-        let _ = passed.await;
+impl LogWriter {
+    /// Returns when what has been logged is out. Later lines are lost.
+    pub(crate) async fn flush(self) {
+        let stop = move || drop(ManuallyDrop::into_inner(self.0));
+        let _ = tokio::task::spawn_blocking(stop).await;
     }
 }
 
 /// Sends the process's logs to stdout.
-pub(crate) fn install(spec: &LevelSpec, format: LogFormat) -> (Levels, Output) {
-    let output = Output::start();
+pub(crate) fn install(spec: &LevelSpec, format: LogFormat) -> (Levels, LogWriter) {
+    let (stdout, guard) = NonBlockingBuilder::default()
+        .buffered_lines_limit(BACKLOG)
+        .lossy(true)
+        .finish(std::io::stdout());
     let levels = Levels(Arc::new(RwLock::new(
         [Level(LevelFilter::INFO); SCOPES.len()],
     )));
@@ -189,17 +172,17 @@ pub(crate) fn install(spec: &LevelSpec, format: LogFormat) -> (Levels, Output) {
     let logger = Logger {
         levels: levels.clone(),
         format,
-        output: output.clone(),
+        stdout,
     };
     // It fails only if there is a logger already, which then keeps the job.
     let _ = tracing::subscriber::set_global_default(Registry::default().with(logger));
-    (levels, output)
+    (levels, LogWriter(ManuallyDrop::new(guard)))
 }
 
 struct Logger {
     levels: Levels,
     format: LogFormat,
-    output: Output,
+    stdout: NonBlocking,
 }
 
 impl<S: Subscriber> Layer<S> for Logger {
@@ -227,10 +210,9 @@ impl<S: Subscriber> Layer<S> for Logger {
                 name => line.labels.push((name, format!("{value:?}"))),
             },
         );
-        let _ = self
-            .output
-            .0
-            .try_send(Entry::Line(line.render(self.format)));
+        // In one write, so that a line is kept or dropped whole.
+        let text = line.render(self.format) + "\n";
+        let _ = self.stdout.clone().write_all(text.as_bytes());
     }
 }
 

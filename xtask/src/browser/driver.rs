@@ -6,13 +6,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
-use base64::{Engine, prelude::BASE64_STANDARD};
+use anyhow::{Context, Result};
+use fantoccini::{Client, ClientBuilder, Locator, key::Key, wd::WebDriverCompatibleCommand};
+use http::Method;
+use hyper_util::client::legacy::connect::HttpConnector;
 use serde_json::{Value, json};
 use taintgate_testkit::{Process, Sandbox, eventually, free_port, http};
+use tokio::runtime::{Builder, Runtime};
+use url::{ParseError, Url};
 
 pub(super) struct Browser {
-    session: String,
+    client: Client,
+    runtime: Runtime,
     _driver: Process,
 }
 
@@ -25,20 +30,6 @@ fn on_path(names: &[&str]) -> Result<PathBuf> {
     candidates
         .find(|path| path.is_file())
         .with_context(|| format!("{} is not on PATH; {advice}", names[0]))
-}
-
-fn call(method: &str, url: &str, body: &Value) -> Result<Value> {
-    let (status, answer) = http(
-        method,
-        url,
-        &if body.is_null() {
-            String::new()
-        } else {
-            body.to_string()
-        },
-    );
-    ensure!(status == 200, "{method} {url}: {status} {answer}");
-    Ok(serde_json::from_str::<Value>(&answer)?["value"].take())
 }
 
 impl Browser {
@@ -56,7 +47,7 @@ impl Browser {
             format!("http://127.0.0.1:{port}"),
         );
         eventually("ChromeDriver listens", || {
-            call("GET", &format!("{url}/status"), &Value::Null).is_ok()
+            http("GET", &format!("{url}/status"), "").0 == 200
         });
 
         let mut args = vec![
@@ -73,33 +64,25 @@ impl Browser {
         // As root, Chromium does not start with its sandbox on.
         args.extend((sandbox.path().metadata()?.uid() == 0).then_some("--no-sandbox"));
         let wanted = json!({"goog:chromeOptions": {"binary": chromium, "args": args}, "goog:loggingPrefs": {"browser": "ALL"}});
-        let started = call(
-            "POST",
-            &format!("{url}/session"),
-            &json!({"capabilities": {"alwaysMatch": wanted}}),
-        )?;
-        let id = started["sessionId"]
-            .as_str()
-            .context("ChromeDriver gave no session")?;
+        let mut builder = ClientBuilder::new(HttpConnector::new());
+        builder.capabilities(serde_json::from_value(wanted)?);
+        let runtime = Builder::new_current_thread().enable_all().build()?;
         Ok(Self {
-            session: format!("{url}/session/{id}"),
+            client: runtime.block_on(builder.connect(&url))?,
+            runtime,
             _driver: driver,
         })
     }
 
-    fn post(&self, path: &str, body: &Value) -> Result<Value> {
-        call("POST", &format!("{}/{path}", self.session), body)
-    }
-
     pub(super) fn open(&self, url: &str) -> Result<()> {
-        self.post("url", &json!({"url": url})).map(drop)
+        Ok(self.runtime.block_on(self.client.goto(url))?)
     }
 
     pub(super) fn eval(&self, expression: &str) -> Result<Value> {
-        self.post(
-            "execute/sync",
-            &json!({"script": format!("return {expression}"), "args": []}),
-        )
+        let script = format!("return {expression}");
+        Ok(self
+            .runtime
+            .block_on(self.client.execute(&script, Vec::new()))?)
     }
 
     /// The text of each element that the selector finds and that a person can see.
@@ -110,48 +93,51 @@ impl Browser {
         ))?)?)
     }
 
-    fn act(&self, selector: &str, action: &str, body: &Value) -> Result<()> {
-        let found = self.post(
-            "element",
-            &json!({"using": "css selector", "value": selector}),
-        )?;
-        let id = found
-            .as_object()
-            .and_then(|found| found.values().next()?.as_str())
-            .context("no element")?;
-        self.post(&format!("element/{id}/{action}"), body).map(drop)
-    }
-
     pub(super) fn click(&self, selector: &str) -> Result<()> {
-        self.act(selector, "click", &json!({}))
+        let element = self
+            .runtime
+            .block_on(self.client.find(Locator::Css(selector)))?;
+        Ok(self.runtime.block_on(element.click())?)
     }
 
     /// Replaces what is in a field, key by key.
     pub(super) fn type_into(&self, selector: &str, text: &str) -> Result<()> {
-        // Control-A, then Backspace.
-        self.act(
-            selector,
-            "value",
-            &json!({"text": format!("\u{e009}a\u{e000}\u{e003}{text}")}),
-        )
+        let element = self
+            .runtime
+            .block_on(self.client.find(Locator::Css(selector)))?;
+        let keys = format!("{}a{}{}{text}", Key::Control, Key::Null, Key::Backspace);
+        Ok(self.runtime.block_on(element.send_keys(&keys))?)
     }
 
     /// What the page has put on the console since the last call, blocked requests included.
     pub(super) fn console(&self) -> Result<Value> {
-        self.post("se/log", &json!({"type": "browser"}))
+        Ok(self
+            .runtime
+            .block_on(self.client.issue_cmd(GetConsoleLog))?)
     }
 
     pub(super) fn screenshot(&self, file: &Path) -> Result<()> {
-        let picture = call("GET", &format!("{}/screenshot", self.session), &Value::Null)?;
-        Ok(std::fs::write(
-            file,
-            BASE64_STANDARD.decode(picture.as_str().unwrap_or_default())?,
-        )?)
+        let picture = self.runtime.block_on(self.client.screenshot())?;
+        Ok(std::fs::write(file, picture)?)
     }
 }
 
 impl Drop for Browser {
     fn drop(&mut self) {
-        let _ = call("DELETE", &self.session, &Value::Null);
+        let _ = self.runtime.block_on(self.client.clone().close());
+    }
+}
+
+/// A command of ChromeDriver's that the WebDriver standard lacks.
+#[derive(Debug)]
+struct GetConsoleLog;
+
+impl WebDriverCompatibleCommand for GetConsoleLog {
+    fn endpoint(&self, base: &Url, session: Option<&str>) -> Result<Url, ParseError> {
+        base.join(&format!("session/{}/se/log", session.unwrap_or_default()))
+    }
+
+    fn method_and_body(&self, _: &Url) -> (Method, Option<String>) {
+        (Method::POST, Some(json!({"type": "browser"}).to_string()))
     }
 }
