@@ -3,6 +3,7 @@
 mod audit;
 mod bench;
 mod browser;
+mod build;
 mod cargo;
 mod chaos;
 mod demo;
@@ -15,7 +16,7 @@ mod release;
 use anyhow::Result;
 use clap::Parser;
 
-use crate::cargo::{Build, build};
+use crate::build::{Build, build};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]

@@ -3,20 +3,20 @@
 
 use serde_json::Value;
 
-use crate::{Promise, objects::GATE_PREFIX};
+use crate::{check::Promise, objects::GATE_PREFIX};
 
 /// Changes a list or a watch event so that the controller which believes it breaks the promise.
-pub(crate) fn mislead(promise: Promise, feed: &str, answer: &mut Value) {
+pub(crate) fn falsify_response(promise: Promise, watch: &str, answer: &mut Value) {
     if let Some(Value::Array(items)) = answer.get_mut("items") {
         items
             .iter_mut()
-            .for_each(|item| falsify(promise, feed, item));
+            .for_each(|item| falsify(promise, watch, item));
     } else if let Some(object) = answer.get_mut("object") {
-        falsify(promise, feed, object);
+        falsify(promise, watch, object);
     }
 }
 
-fn falsify(promise: Promise, feed: &str, object: &mut Value) {
+fn falsify(promise: Promise, watch: &str, object: &mut Value) {
     let (wanted, field) = match promise {
         Promise::OpensOnlyWhenPassed | Promise::OpensInTheEnd => {
             ("mesh", "/status/conditions/0/status")
@@ -26,7 +26,7 @@ fn falsify(promise: Promise, feed: &str, object: &mut Value) {
         // No lie shortens a wait that the controller times by its own clock.
         Promise::WaitsForAllGates => return,
     };
-    let Some(field) = object.pointer_mut(field).filter(|_| feed == wanted) else {
+    let Some(field) = object.pointer_mut(field).filter(|_| watch == wanted) else {
         return;
     };
     let is_a_gates = |taint: &&Value| {

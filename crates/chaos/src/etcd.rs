@@ -12,10 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use taintgate_testkit::{eventually, http};
 
-use crate::{
-    Record,
-    history::{History, Revision, Timeline, Timelines, Version},
-};
+use crate::history::{History, Revision, SharedHistory, Timeline, Timelines, Version};
 
 /// The flag that makes the API server store what this module can read.
 pub(crate) const STORE_JSON: &str = "--storage-media-type=application/json";
@@ -23,12 +20,12 @@ pub(crate) const STORE_JSON: &str = "--storage-media-type=application/json";
 /// A client of etcd's JSON gateway, in which keys and values are base64, and numbers are strings.
 pub(crate) struct Etcd {
     url: String,
-    record: Record,
+    record: SharedHistory,
 }
 
 impl Etcd {
     /// Records every write from the first, until etcd stops.
-    pub(crate) fn record(url: &str, record: &Record) -> Self {
+    pub(crate) fn record(url: &str, record: &SharedHistory) -> Self {
         // The key of one zero byte, at both ends of a range, means every key.
         let watch =
             json!({"create_request": {"key": "AA==", "range_end": "AA==", "start_revision": 1}})

@@ -16,10 +16,12 @@ use taintgate_testkit::{
 };
 
 use crate::{
-    Promise, Record,
-    dice::{Deck, End, millis, pick},
+    check::Promise,
     etcd::{Etcd, STORE_JSON},
-    replica::{Replica, Weather},
+    history::SharedHistory,
+    random::{ShuffledCycle, millis, pick},
+    replica::{FaultRule, Replica},
+    stop::StopSignal,
 };
 
 /// Only a replica that can never lead again uses this up.
@@ -70,7 +72,7 @@ enum Leader {
     Kill,
 }
 
-pub(crate) struct Rig {
+pub(crate) struct Cluster {
     /// First, so that they stop before the control plane does.
     replicas: Mutex<Vec<Replica>>,
     /// Of replicas that have ended. Each still sends on what it had delayed.
@@ -78,16 +80,19 @@ pub(crate) struct Rig {
     logs: Mutex<Vec<PathBuf>>,
     pub(crate) plane: Mutex<ControlPlane>,
     pub(crate) etcd: Etcd,
-    pub(crate) record: Record,
-    weather: Weather,
+    pub(crate) record: SharedHistory,
+    fault_rule: FaultRule,
     taintgate: PathBuf,
     broken: Option<Promise>,
 }
 
-impl Rig {
+impl Cluster {
     /// A control plane with the CRD and the shipped RBAC, and no replica yet.
     pub(crate) fn new(taintgate: &Path, broken: Option<Promise>) -> Self {
-        let (plane, record) = (ControlPlane::start_with(&[STORE_JSON]), Record::default());
+        let (plane, record) = (
+            ControlPlane::start_with(&[STORE_JSON]),
+            SharedHistory::default(),
+        );
         let etcd = Etcd::record(&plane.etcd_url, &record);
         plane.apply(&repository().join("deploy/rbac.yaml"));
         plane.install_crd(taintgate);
@@ -98,7 +103,7 @@ impl Rig {
             plane: Mutex::new(plane),
             etcd,
             record,
-            weather: Arc::new(Mutex::new(Box::new(|_| None))),
+            fault_rule: Arc::new(Mutex::new(Box::new(|_| None))),
             taintgate: taintgate.into(),
             broken,
         }
@@ -121,7 +126,7 @@ impl Rig {
             &self.plane.lock(),
             &self.taintgate,
             &self.record,
-            &self.weather,
+            &self.fault_rule,
             self.broken,
         );
         self.logs
@@ -174,12 +179,13 @@ impl Rig {
     }
 
     /// Spells of a second or two, with calm between them.
-    pub(crate) fn upset_network(&self, mut rng: Rng, end: &End) {
-        let mut deck = Deck::new(NETWORK);
-        while let Some(fault) = deck.deal(&mut rng, end) {
+    pub(crate) fn disrupt_network(&self, mut rng: Rng, end: &StopSignal) {
+        let mut cycle = ShuffledCycle::new(NETWORK);
+        while let Some(fault) = cycle.next(&mut rng, end) {
             self.note(fault);
-            let (mut dice, mut first) = (rng.fork(), true);
-            *self.weather.lock() = Box::new(move |call| fate(fault, call, &mut dice, &mut first));
+            let (mut rng, mut first) = (rng.fork(), true);
+            *self.fault_rule.lock() =
+                Box::new(move |call| fault_for(fault, call, &mut rng, &mut first));
             match fault {
                 Network::Freeze(resource) => {
                     self.each_proxy(|proxy| proxy.freeze_watches(resource))
@@ -198,19 +204,19 @@ impl Rig {
                 _ => {}
             }
             thread::sleep(millis(&mut rng, 500..2500));
-            *self.weather.lock() = Box::new(|_| None);
+            *self.fault_rule.lock() = Box::new(|_| None);
             self.each_proxy(Proxy::thaw_watches);
             end.wait(&mut rng, 0..1200);
         }
     }
 
-    pub(crate) fn upset_server(&self, mut rng: Rng, end: &End) {
-        let mut deck = Deck::new(&[
+    pub(crate) fn disrupt_server(&self, mut rng: Rng, end: &StopSignal) {
+        let mut cycle = ShuffledCycle::new(&[
             Server::CompactEtcd,
             Server::CompactEtcd,
             Server::RestartApiServer,
         ]);
-        while let Some(fault) = deck.deal(&mut rng, end) {
+        while let Some(fault) = cycle.next(&mut rng, end) {
             end.wait(&mut rng, 4000..16_000);
             self.note(fault);
             match fault {
@@ -220,15 +226,15 @@ impl Rig {
         }
     }
 
-    pub(crate) fn upset_leader(&self, mut rng: Rng, end: &End) {
+    pub(crate) fn disrupt_leader(&self, mut rng: Rng, end: &StopSignal) {
         // With the kill last, a short run does not sit out a second lease before the faults stop.
-        let mut deck = Deck::stacked(&[
+        let mut cycle = ShuffledCycle::starting_in_order(&[
             Leader::PauseBriefly,
             Leader::Terminate,
             Leader::PausePastLease,
             Leader::Kill,
         ]);
-        while let Some(fault) = deck.deal(&mut rng, end) {
+        while let Some(fault) = cycle.next(&mut rng, end) {
             self.await_leader(None);
             end.wait(&mut rng, 2000..6000);
             let leader = self.await_leader(None);
@@ -282,7 +288,7 @@ impl Rig {
 }
 
 /// What becomes of one request during a spell. `first` is true until a write has been made to hang.
-fn fate(spell: Network, call: &Call, rng: &mut Rng, first: &mut bool) -> Option<Fault> {
+fn fault_for(spell: Network, call: &Call, rng: &mut Rng, first: &mut bool) -> Option<Fault> {
     let (writes, struck) = (call.method != "GET", rng.u8(..4) > 0);
     match spell {
         Network::Hang if call.is_node_write() && std::mem::take(first) => {

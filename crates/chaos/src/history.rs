@@ -1,14 +1,17 @@
 //! All that a run records, and all that the checker knows.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::objects::{DaemonSet, Gate, Lease, Node, Pod};
 
 /// etcd numbers all writes, to objects of every kind, in one order.
 pub(crate) type Revision = u64;
+
+pub(crate) type SharedHistory = Arc<Mutex<History>>;
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct History {
@@ -80,7 +83,7 @@ pub(crate) fn all_at<T>(
 pub(crate) struct Process {
     /// For `nodes`, `taintgates` and each agent's name: up to which revision the controller had been
     /// told of them, and when. A watch that resumes further back takes some of that back.
-    pub(crate) told: BTreeMap<String, Vec<(Timestamp, Revision)>>,
+    pub(crate) delivered: BTreeMap<String, Vec<(Timestamp, Revision)>>,
     /// Its writes to nodes that were sent on to the API server.
     pub(crate) writes: Vec<Write>,
     pub(crate) pauses: Vec<Range<Timestamp>>,

@@ -1,7 +1,7 @@
 //! Runs two replicas of the real controller under random faults, and checks what they wrote.
 //!
 //! ```text
-//! world, operator ─────────────────┐
+//! node churn, gate churn ──────────┐
 //! replica ──► proxy ──► kube-apiserver ──► etcd
 //!               │ what it was told,          │ every version, in order
 //!               │ and what it wrote          │
@@ -9,19 +9,21 @@
 //!                             └──► check ──► violations
 //! ```
 //!
-//! A seed fixes the order of the world's acts and of each kind of fault. How they interleave is up
+//! A seed fixes the order of the changes to nodes and gates, and of each kind of fault.
+//! How they interleave is up
 //! to the machine, so a failure is explained from its saved history rather than by running it again.
 
 mod check;
 mod defect;
-mod dice;
 mod etcd;
 mod faults;
+mod gate_churn;
 mod history;
+mod node_churn;
 mod objects;
-mod operator;
+mod random;
 mod replica;
-mod world;
+mod stop;
 
 use std::{
     collections::BTreeMap,
@@ -35,10 +37,10 @@ use std::{
 pub use check::{Findings, Promise, Violation};
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use parking_lot::Mutex;
 
 use self::{
-    dice::End, faults::Rig, history::History, operator::Operator, replica::Replica, world::World,
+    faults::Cluster, gate_churn::GateChurn, history::SharedHistory, node_churn::NodeChurn,
+    replica::Replica, stop::StopSignal,
 };
 
 /// What "soon" means in promise 4: a lease, a write's deadline and a backoff, then the minute for
@@ -46,8 +48,6 @@ use self::{
 const PATIENCE: Duration = Duration::from_secs(120);
 /// With a broken controller there are no faults, and so nothing to wait out.
 const PATIENCE_WITHOUT_FAULTS: Duration = Duration::from_secs(10);
-
-type Record = Arc<Mutex<History>>;
 
 /// What to run.
 #[derive(Clone, Debug)]
@@ -81,18 +81,18 @@ pub struct Report {
 /// Runs the plan on a control plane of its own. It ends early at the first broken promise.
 pub fn run(taintgate: &Path, plan: &Plan) -> io::Result<Report> {
     let mut rng = Rng::with_seed(plan.seed);
-    let rig = Rig::new(taintgate, plan.broken);
-    note_stalls(&rig.record);
-    let mut world = World::new(rig.plane.lock().api.clone(), rng.fork());
-    let mut operator = Operator::new(rig.plane.lock().api.clone(), rng.fork());
-    rig.start_replicas();
+    let cluster = Cluster::new(taintgate, plan.broken);
+    note_stalls(&cluster.record);
+    let mut nodes = NodeChurn::new(cluster.plane.lock().api.clone(), rng.fork());
+    let mut gates = GateChurn::new(cluster.plane.lock().api.clone(), rng.fork());
+    cluster.start_replicas();
 
-    let unbroken = storm(&rig, &mut world, &mut operator, &mut rng, plan);
-    let recovery = unbroken.then(|| recover(&rig, &world, plan));
-    rig.assert_running();
-    rig.etcd.catch_up();
+    let unbroken = run_faults(&cluster, &mut nodes, &mut gates, &mut rng, plan);
+    let recovery = unbroken.then(|| recover(&cluster, &nodes, plan));
+    cluster.assert_running();
+    cluster.etcd.catch_up();
 
-    let history = rig.record.lock();
+    let history = cluster.record.lock();
     let mut findings = check::writes(&history, 0);
     let recovery = recovery.and_then(|outcome| {
         outcome
@@ -109,7 +109,7 @@ pub fn run(taintgate: &Path, plan: &Plan) -> io::Result<Report> {
             plan.evidence.join("history.json"),
             serde_json::to_vec(&*history)?,
         )?;
-        for (index, log) in rig.logs().iter().enumerate() {
+        for (index, log) in cluster.logs().iter().enumerate() {
             fs::copy(log, plan.evidence.join(Replica::name(index) + ".log"))?;
         }
     }
@@ -126,38 +126,42 @@ pub fn run(taintgate: &Path, plan: &Plan) -> io::Result<Report> {
     })
 }
 
-/// Plays the world and the faults, and checks the writes meanwhile. False if a promise was broken.
-fn storm(
-    rig: &Rig,
-    world: &mut World,
-    operator: &mut Operator,
+/// Plays the churn and the faults, and checks the writes meanwhile. False if a promise was broken.
+fn run_faults(
+    cluster: &Cluster,
+    nodes: &mut NodeChurn,
+    gates: &mut GateChurn,
     rng: &mut Rng,
     plan: &Plan,
 ) -> bool {
     /// Stops the other threads however this one ends.
-    struct Abort<'a>([&'a End; 2]);
+    struct Abort<'a>([&'a StopSignal; 2]);
     impl Drop for Abort<'_> {
         fn drop(&mut self) {
             self.0.iter().for_each(|end| end.abort());
         }
     }
 
-    let (end, calm) = (&End::default(), &End::default());
+    let (end, calm) = (&StopSignal::default(), &StopSignal::default());
     thread::scope(|scope| {
         let _abort = Abort([end, calm]);
-        scope.spawn(|| world.churn(calm));
-        let tracks = [Rig::upset_network, Rig::upset_server, Rig::upset_leader];
+        scope.spawn(|| nodes.churn(calm));
+        let tracks = [
+            Cluster::disrupt_network,
+            Cluster::disrupt_server,
+            Cluster::disrupt_leader,
+        ];
         let mut tracks: Vec<_> = (tracks.into_iter().filter(|_| plan.broken.is_none()))
             .map(|track| {
                 let rng = rng.fork();
-                scope.spawn(move || track(rig, rng, end))
+                scope.spawn(move || track(cluster, rng, end))
             })
             .collect();
-        tracks.push(scope.spawn(|| operator.churn(end)));
+        tracks.push(scope.spawn(|| gates.churn(end)));
         let (start, mut checked) = (Instant::now(), 0);
         while !end.is_due() || tracks.iter().any(|track| !track.is_finished()) {
             thread::sleep(Duration::from_millis(250));
-            let history = rig.record.lock();
+            let history = cluster.record.lock();
             if !check::writes(&history, checked).violations.is_empty() {
                 return false;
             }
@@ -171,12 +175,16 @@ fn storm(
 }
 
 /// Waits for promise 4. Returns how many nodes it waited for and how long, or those that stay held.
-fn recover(rig: &Rig, world: &World, plan: &Plan) -> Result<(usize, Duration), Vec<Violation>> {
+fn recover(
+    cluster: &Cluster,
+    nodes: &NodeChurn,
+    plan: &Plan,
+) -> Result<(usize, Duration), Vec<Violation>> {
     let patience = plan.broken.map_or(PATIENCE, |_| PATIENCE_WITHOUT_FAULTS);
     let (start, mut at_first) = (Instant::now(), None);
     loop {
-        rig.etcd.catch_up();
-        let held = check::still_held(&rig.record.lock());
+        cluster.etcd.catch_up();
+        let held = check::still_held(&cluster.record.lock());
         let at_first = *at_first.get_or_insert(held.len());
         if held.is_empty() {
             return Ok((at_first, start.elapsed()));
@@ -184,14 +192,14 @@ fn recover(rig: &Rig, world: &World, plan: &Plan) -> Result<(usize, Duration), V
             return Err(held);
         }
         for violation in held.iter().filter(|_| plan.hurry) {
-            world.dispel_doubt(&violation.node);
+            nodes.restart_stale_agents(&violation.node);
         }
         thread::sleep(Duration::from_millis(500));
     }
 }
 
 /// Notes each time that a sleeping thread is woken late, for as long as the history is kept.
-fn note_stalls(record: &Record) {
+fn note_stalls(record: &SharedHistory) {
     let record = Arc::downgrade(record);
     thread::spawn(move || {
         let mut last = Timestamp::now();

@@ -8,12 +8,13 @@ use serde_json::Value;
 use taintgate_testkit::{Call, ControlPlane, Controller, Fault, Proxy};
 
 use crate::{
-    Promise, Record, defect,
-    history::{Outcome, Process, Revision, Write},
+    check::Promise,
+    defect,
+    history::{Outcome, Process, Revision, SharedHistory, Write},
 };
 
 /// Decides the fate of each request, for all replicas.
-pub(crate) type Weather = Arc<Mutex<Box<dyn FnMut(&Call) -> Option<Fault> + Send>>>;
+pub(crate) type FaultRule = Arc<Mutex<Box<dyn FnMut(&Call) -> Option<Fault> + Send>>>;
 
 pub(crate) struct Replica {
     pub(crate) controller: Controller,
@@ -26,8 +27,8 @@ impl Replica {
     pub(crate) fn start(
         plane: &ControlPlane,
         taintgate: &Path,
-        record: &Record,
-        weather: &Weather,
+        record: &SharedHistory,
+        fault_rule: &FaultRule,
         broken: Option<Promise>,
     ) -> Self {
         let index = {
@@ -35,21 +36,21 @@ impl Replica {
             processes.push(Process::default());
             processes.len() - 1
         };
-        let log = Arc::new(Log {
+        let log = Arc::new(Recorder {
             record: record.clone(),
             index,
             unanswered: Mutex::default(),
         });
-        let (proxy, requests, weather) = (Proxy::start(plane), log.clone(), weather.clone());
+        let (proxy, requests, fault_rule) = (Proxy::start(plane), log.clone(), fault_rule.clone());
         proxy.inject(move |call| {
-            let fault = weather.lock()(call);
+            let fault = fault_rule.lock()(call);
             requests.request(call, fault);
             fault
         });
         proxy.tap(move |call, answer| {
             log.answer(call, answer);
-            if let Some((promise, feed)) = broken.zip(feed(call)) {
-                defect::mislead(promise, feed, answer);
+            if let Some((promise, watch)) = broken.zip(watch_name(call)) {
+                defect::falsify_response(promise, watch, answer);
             }
         });
         let mut command = Controller::command(&plane.sandbox, taintgate, &proxy.kubeconfig);
@@ -73,14 +74,14 @@ impl Replica {
     }
 }
 
-struct Log {
-    record: Record,
+struct Recorder {
+    record: SharedHistory,
     index: usize,
     /// The place of each write in the process's `writes`.
     unanswered: Mutex<HashMap<(Instant, String), usize>>,
 }
 
-impl Log {
+impl Recorder {
     fn request(&self, call: &Call, fault: Option<Fault>) {
         let goes_on = matches!(
             fault,
@@ -99,7 +100,7 @@ impl Log {
         } else if let Some(from) =
             parameter(call, "resourceVersion").and_then(|from| from.parse().ok())
         {
-            self.tell(call, from);
+            self.note_delivered(call, from);
         }
     }
 
@@ -120,15 +121,16 @@ impl Log {
                 self.record.lock().processes[self.index].writes[write].outcome =
                     revision.map_or(failure, Outcome::Stored);
             }
-            (None, Some(revision)) => self.tell(call, revision),
+            (None, Some(revision)) => self.note_delivered(call, revision),
             (None, None) => {}
         }
     }
 
-    fn tell(&self, call: &Call, revision: Revision) {
-        if let Some(feed) = feed(call) {
-            let told = &mut self.record.lock().processes[self.index].told;
-            told.entry(feed.into())
+    fn note_delivered(&self, call: &Call, revision: Revision) {
+        if let Some(watch) = watch_name(call) {
+            let delivered = &mut self.record.lock().processes[self.index].delivered;
+            delivered
+                .entry(watch.into())
                 .or_default()
                 .push((Timestamp::now(), revision));
         }
@@ -136,7 +138,7 @@ impl Log {
 }
 
 /// What the call lists or watches: `nodes`, `taintgates`, or an agent's name for its pods.
-fn feed(call: &Call) -> Option<&str> {
+fn watch_name(call: &Call) -> Option<&str> {
     match last_segment(call) {
         _ if call.method != "GET" => None,
         "pods" => parameter(call, "labelSelector")?.strip_prefix("app%3D"),

@@ -9,7 +9,7 @@ use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::RUNTIME;
+use crate::runtime::RUNTIME;
 
 /// A client of one API server.
 #[derive(Clone)]
@@ -17,11 +17,11 @@ pub struct Api(pub(crate) kube::Client);
 
 /// A request that failed: the HTTP status, or 0 for none, and the message.
 #[derive(Debug)]
-pub struct Refusal(pub u16, pub String);
+pub struct ApiError(pub u16, pub String);
 
 impl Api {
     /// Sends a request. A `PATCH` is a JSON merge patch.
-    pub fn call(&self, method: &str, path: &str, body: &Value) -> Result<Value, Refusal> {
+    pub fn call(&self, method: &str, path: &str, body: &Value) -> Result<Value, ApiError> {
         let media_type = if method == "PATCH" {
             "application/merge-patch+json"
         } else {
@@ -41,15 +41,15 @@ impl Api {
             .request_text(request.body(body).expect("a well-formed request"));
         match RUNTIME.block_on(answer) {
             Ok(text) => Ok(serde_json::from_str(&text).unwrap_or(Value::String(text))),
-            Err(kube::Error::Api(status)) => Err(Refusal(status.code, status.message)),
-            Err(other) => Err(Refusal(0, other.to_string())),
+            Err(kube::Error::Api(status)) => Err(ApiError(status.code, status.message)),
+            Err(other) => Err(ApiError(0, other.to_string())),
         }
     }
 
     #[track_caller]
     fn must(&self, method: &str, path: &str, body: &Value) -> Value {
         let answer = self.call(method, path, body);
-        answer.unwrap_or_else(|refusal| panic!("{method} {path}: {refusal:?}"))
+        answer.unwrap_or_else(|error| panic!("{method} {path}: {error:?}"))
     }
 
     /// Reads an object or a list.

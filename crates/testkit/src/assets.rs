@@ -7,7 +7,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use crate::repository;
+use crate::repository::repository;
 
 /// A conda-forge package for `linux-64`.
 struct Package {

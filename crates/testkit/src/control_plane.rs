@@ -11,8 +11,12 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 
 use crate::{
-    Api, Process, RUNTIME, Sandbox, binary, eventually, eventually_within,
-    extender::{self, Feasible},
+    api::Api,
+    assets::binary,
+    extender::{self, FeasibleNodes},
+    runtime::RUNTIME,
+    sandbox::{Process, Sandbox},
+    wait::{eventually, eventually_within},
 };
 
 /// Who a kubeconfig speaks as.
@@ -151,7 +155,7 @@ impl ControlPlane {
 
     /// Starts kube-scheduler with an extender that notes, for each pod, the nodes that passed every
     /// filter, and then refuses them all. So no pod is bound, and none affects another.
-    pub fn start_filtering_scheduler(&mut self) -> Feasible {
+    pub fn start_filtering_scheduler(&mut self) -> FeasibleNodes {
         let (url, feasible) = extender::start();
         let config = json!({
             "apiVersion": "kubescheduler.config.k8s.io/v1",

@@ -2,7 +2,11 @@
 
 use std::{path::Path, process::Command};
 
-use crate::{Process, Sandbox, eventually, http};
+use crate::{
+    api::http,
+    sandbox::{Process, Sandbox},
+    wait::eventually,
+};
 
 /// A running controller. If the test fails, its log is printed.
 pub struct Controller {

@@ -10,13 +10,13 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use crate::RUNTIME;
+use crate::runtime::RUNTIME;
 
 /// For each pod, by name, the nodes that passed. A pod that no node passed is not listed.
-pub type Feasible = Arc<Mutex<BTreeMap<String, BTreeSet<String>>>>;
+pub type FeasibleNodes = Arc<Mutex<BTreeMap<String, BTreeSet<String>>>>;
 
-pub(crate) fn start() -> (String, Feasible) {
-    let feasible = Feasible::default();
+pub(crate) fn start() -> (String, FeasibleNodes) {
+    let feasible = FeasibleNodes::default();
     let record = feasible.clone();
     let filter = async move |body: Bytes| {
         let mut request: Value = serde_json::from_slice(&body).expect("the scheduler sends JSON");

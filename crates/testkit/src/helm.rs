@@ -7,7 +7,12 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{ControlPlane, Sandbox, User, binary, repository};
+use crate::{
+    assets::binary,
+    control_plane::{ControlPlane, User},
+    repository::repository,
+    sandbox::Sandbox,
+};
 
 /// The namespace that the release goes into.
 pub const NAMESPACE: &str = "taintgate-system";

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::{Api, eventually};
+use crate::{api::Api, wait::eventually};
 
 /// The present second, as Kubernetes writes it.
 pub fn now() -> String {

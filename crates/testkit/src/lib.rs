@@ -6,6 +6,7 @@
 mod api;
 mod assets;
 mod certificates;
+mod connect_proxy;
 mod control_plane;
 mod controller;
 mod extender;
@@ -13,40 +14,19 @@ pub mod helm;
 pub mod kubelet;
 pub mod lifelike;
 mod proxy;
+mod repository;
+mod runtime;
 mod sandbox;
-mod tunnel;
 mod wait;
 
-use std::sync::LazyLock;
-
-pub use api::{Api, Refusal, http};
+pub use api::{Api, ApiError, http};
 pub use assets::binary;
 pub use certificates::{Authority, Identity};
+pub use connect_proxy::ConnectProxy;
 pub use control_plane::{ControlPlane, User, free_port};
 pub use controller::Controller;
-pub use extender::Feasible;
+pub use extender::FeasibleNodes;
 pub use proxy::{Call, Fault, Proxy};
+pub use repository::repository;
 pub use sandbox::{Process, Sandbox};
-use tokio::runtime::{Builder, Handle};
-pub use tunnel::Tunnel;
 pub use wait::{consistently, eventually, eventually_within};
-
-/// The root of the repository.
-pub fn repository() -> &'static std::path::Path {
-    let manifest = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    manifest
-        .ancestors()
-        .nth(2)
-        .expect("testkit lies two levels below the root")
-}
-
-/// One runtime on a thread of its own, shared by every test in the process.
-static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
-    let runtime = Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .expect("start a runtime");
-    let handle = runtime.handle().clone();
-    std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
-    handle
-});

@@ -20,7 +20,10 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::watch, task::AbortHandle};
 
-use crate::{ControlPlane, RUNTIME, User};
+use crate::{
+    control_plane::{ControlPlane, User},
+    runtime::RUNTIME,
+};
 
 /// A request that the proxy received.
 #[derive(Clone, Debug)]
@@ -195,9 +198,13 @@ async fn handle(State(inner): State<Arc<Inner>>, request: Request) -> Response {
     let fault = (inner.rule.lock())(&call);
     inner.calls.lock().push(call.clone());
     match fault {
-        Some(Fault::Answer(code)) => return refusal(code),
+        Some(Fault::Answer(code)) => return failure_status(code),
         Some(Fault::Throttle(seconds)) => {
-            return ([(header::RETRY_AFTER, seconds.to_string())], refusal(429)).into_response();
+            return (
+                [(header::RETRY_AFTER, seconds.to_string())],
+                failure_status(429),
+            )
+                .into_response();
         }
         Some(Fault::Swallow) => return std::future::pending().await,
         Some(Fault::Drop) => return hang_up(),
@@ -222,7 +229,7 @@ async fn handle(State(inner): State<Arc<Inner>>, request: Request) -> Response {
         upstream.send(request).await
     });
     let Ok(Ok(response)) = exchange.await else {
-        return refusal(502);
+        return failure_status(502);
     };
     let mut response = response.map(Body::new);
     let is_watch = call.uri.contains("watch=true") && response.status().is_success();
@@ -292,7 +299,7 @@ fn hang_up() -> Response {
     Body::from_stream(stream::iter([Err::<Bytes, _>(failure)])).into_response()
 }
 
-fn refusal(code: u16) -> Response {
+fn failure_status(code: u16) -> Response {
     let status =
         json!({"kind": "Status", "status": "Failure", "code": code, "message": "injected fault"});
     (

@@ -127,7 +127,7 @@ impl Process {
     /// Sends SIGTERM, and waits for the end.
     pub fn terminate(&mut self) -> ExitStatus {
         self.signal(Signal::TERM);
-        crate::eventually("the process exits", || self.exit_status().is_some());
+        crate::wait::eventually("the process exits", || self.exit_status().is_some());
         self.child.wait().expect("wait for a child")
     }
 

@@ -5,7 +5,7 @@ use taintgate_testkit::eventually;
 
 use super::{
     fleet::{Fleet, LATE},
-    report::Spread,
+    spread::Spread,
     trial::Contender,
     usage::{await_rest, memory},
 };

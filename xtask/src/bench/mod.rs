@@ -8,6 +8,7 @@ mod growth;
 mod headroom;
 mod peer;
 mod report;
+mod spread;
 mod trial;
 mod usage;
 
@@ -23,7 +24,10 @@ use self::{
     report::Row,
     trial::{Contender, Kind},
 };
-use crate::cargo::{self, Build};
+use crate::{
+    build::{Build, build},
+    cargo,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -88,7 +92,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     let objects = Objects::new(&args.apply)?;
     // The binary of the image.
-    let taintgate = cargo::build(Build::Static)?;
+    let taintgate = build(Build::Static)?;
     let ours = |name, requirement| contender(name, Kind::Taintgate(taintgate.clone(), requirement));
     let delayed = |contender: &Contender| Contender {
         name: format!("{}, +{:?}", contender.name, delay::ROUND_TRIP),

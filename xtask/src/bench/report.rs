@@ -4,30 +4,14 @@ use std::fmt::Write;
 
 use anyhow::Result;
 
-use super::trial::{Contender, Figures, Kind};
+use super::{
+    spread::Spread,
+    trial::{Contender, Figures, Kind},
+};
 
 pub(super) struct Row {
     pub(super) contender: Contender,
     pub(super) runs: Vec<Figures>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Spread {
-    pub(super) median: f64,
-    least: f64,
-    most: f64,
-}
-
-impl Spread {
-    pub(super) fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
-        let mut values = Vec::from_iter(values);
-        values.sort_by(f64::total_cmp);
-        Some(Self {
-            least: *values.first()?,
-            most: *values.last()?,
-            median: values[values.len() / 2].midpoint(values[(values.len() - 1) / 2]),
-        })
-    }
 }
 
 type Measure = fn(&Figures) -> Option<f64>;

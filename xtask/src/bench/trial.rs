@@ -16,7 +16,7 @@ use super::{
     client::{Client, Watch, field},
     fleet::{AGENTS, Fleet, KEY, LATE, Releases, agent_report},
     peer::Objects,
-    report::Spread,
+    spread::Spread,
     usage,
 };
 

@@ -1,6 +1,7 @@
 //! `cargo xtask browser`: the HTML pages, used in a real browser.
 
 mod driver;
+mod hostile;
 mod status;
 
 use std::{fs, path::Path};
@@ -9,9 +10,7 @@ use anyhow::Result;
 use serde_json::json;
 use taintgate_testkit::{Sandbox, kubelet, repository};
 
-use self::driver::Browser;
-
-const HOSTILE: &str = "</template></script><img src=x onerror=\"document.title='run'\">";
+use self::{driver::Browser, hostile::HOSTILE};
 
 pub(crate) fn run(taintgate: &Path) -> Result<()> {
     let sandbox = Sandbox::default();

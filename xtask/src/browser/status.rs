@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use taintgate_testkit::{Api, ControlPlane, Controller, User, eventually, kubelet};
 
-use super::{HOSTILE, driver::Browser};
+use super::{driver::Browser, hostile::HOSTILE};
 
 const GATES: &str = "/apis/taintgate.dev/v1alpha1/taintgates";
 const ISTIO: &str = "cni.istio.io/not-ready:NoSchedule";

@@ -3,7 +3,7 @@
 use serde_json::json;
 use taintgate_testkit::{eventually, kubelet};
 
-use super::Stage;
+use super::narrator::Narrator;
 
 const GATE: &str = "\
 apiVersion: taintgate.dev/v1alpha1
@@ -18,8 +18,8 @@ spec:
 const TAINT: &str = "example.com/gpu-not-ready:NoSchedule";
 const RETAINT: &str = "example.com/gpu-not-ready=taintgate:NoSchedule";
 
-pub(super) fn play(stage: &Stage<'_>) {
-    let (plane, api) = (stage.plane, &stage.plane.api);
+pub(super) fn play(narrator: &Narrator<'_>) {
+    let (plane, api) = (narrator.plane, &narrator.plane.api);
     let report = |boot: &str, gpus: &str| {
         let status = json!({"nodeInfo": {"bootID": boot}, "allocatable": {"nvidia.com/gpu": gpus}});
         api.report_node("gpu-1", &status);
@@ -29,40 +29,40 @@ pub(super) fn play(stage: &Stage<'_>) {
         eventually("the gate reports", || {
             api.get(gate)["status"]["nodes"][count] == 1
         });
-        stage.show(
+        narrator.show(
             "kubectl get taintgates",
             &plane.kubectl(&["get", "taintgates"]),
         );
     };
-    stage.heading("A GPU node opens when it has GPUs, and closes when it reboots");
+    narrator.heading("A GPU node opens when it has GPUs, and closes when it reboots");
     plane.apply(&plane.sandbox.write("gpu.yaml", GATE));
-    stage.show("kubectl apply -f gpu.yaml", GATE);
+    narrator.show("kubectl apply -f gpu.yaml", GATE);
 
     api.create(
         "/api/v1/nodes",
         &kubelet::node("gpu-1", &json!({"pool": "gpu"}), &[TAINT]),
     );
-    stage.step(
+    narrator.step(
         "(kubelet)",
         &format!("registers gpu-1 with the taint {TAINT}"),
     );
     show_gate("held");
     report("boot-1", "4");
-    stage.step("(kubelet)", "advertises 4 GPUs");
-    stage.await_taints("gpu-1", &[], "removes the taint");
+    narrator.step("(kubelet)", "advertises 4 GPUs");
+    narrator.await_taints("gpu-1", &[], "removes the taint");
 
     report("boot-2", "0");
-    stage.step(
+    narrator.step(
         "(kubelet)",
         "comes back from a reboot, with a new boot ID and no GPUs yet",
     );
-    stage.await_taints("gpu-1", &[RETAINT], &format!("adds {RETAINT}"));
+    narrator.await_taints("gpu-1", &[RETAINT], &format!("adds {RETAINT}"));
     show_gate("retainted");
-    stage.create_pod("trainer", &json!({"nodeSelector": {"pool": "gpu"}}));
-    stage.await_pending("trainer");
+    narrator.create_pod("trainer", &json!({"nodeSelector": {"pool": "gpu"}}));
+    narrator.await_pending("trainer");
 
     report("boot-2", "4");
-    stage.step("(kubelet)", "advertises 4 GPUs again");
-    stage.await_taints("gpu-1", &[], "removes the taint");
-    stage.await_bound("trainer", "gpu-1");
+    narrator.step("(kubelet)", "advertises 4 GPUs again");
+    narrator.await_taints("gpu-1", &[], "removes the taint");
+    narrator.await_bound("trainer", "gpu-1");
 }

@@ -3,13 +3,13 @@
 use serde_json::json;
 use taintgate_testkit::kubelet;
 
-use super::Stage;
+use super::narrator::Narrator;
 
 const TAINT: &str = "cni.istio.io/not-ready:NoSchedule";
 
-pub(super) fn play(stage: &Stage<'_>) {
-    let api = &stage.plane.api;
-    stage.heading("A new node waits for istio-cni (taintgate run --istio)");
+pub(super) fn play(narrator: &Narrator<'_>) {
+    let api = &narrator.plane.api;
+    narrator.heading("A new node waits for istio-cni (taintgate run --istio)");
     api.create_namespace("istio-system");
     let spec = json!({"tolerations": [{"operator": "Exists"}], "nodeSelector": {"pool": "mesh"}});
     let mut agents = kubelet::daemon_set("istio-cni-node", &spec);
@@ -20,20 +20,20 @@ pub(super) fn play(stage: &Stage<'_>) {
         "/api/v1/nodes",
         &kubelet::node("node-1", &json!({"pool": "mesh"}), &[TAINT]),
     );
-    stage.step(
+    narrator.step(
         "(kubelet)",
         &format!("registers node-1 with the taint {TAINT}"),
     );
     let agent = api.await_pod("istio-system", "istio-cni-node", "node-1");
-    stage.step(
+    narrator.step(
         "scheduler",
         &format!("binds the agent {agent}, which tolerates it"),
     );
-    stage.create_pod("web", &json!({"nodeSelector": {"pool": "mesh"}}));
-    stage.await_pending("web");
+    narrator.create_pod("web", &json!({"nodeSelector": {"pool": "mesh"}}));
+    narrator.await_pending("web");
 
     api.report_ready("istio-system", &agent);
-    stage.step("(kubelet)", &format!("reports {agent} Ready"));
-    stage.await_taints("node-1", &[], "removes the taint");
-    stage.await_bound("web", "node-1");
+    narrator.step("(kubelet)", &format!("reports {agent} Ready"));
+    narrator.await_taints("node-1", &[], "removes the taint");
+    narrator.await_bound("web", "node-1");
 }

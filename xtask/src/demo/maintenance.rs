@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use taintgate_testkit::{User, eventually, kubelet};
 
-use super::Stage;
+use super::narrator::Narrator;
 
 const POD: &str = "\
 apiVersion: v1
@@ -16,28 +16,31 @@ spec:
 ";
 const PODS: &str = "/api/v1/namespaces/default/pods";
 
-pub(super) fn play(stage: &Stage<'_>) {
-    lint(stage);
-    drain(stage);
+pub(super) fn play(narrator: &Narrator<'_>) {
+    lint(narrator);
+    drain(narrator);
 }
 
-fn lint(stage: &Stage<'_>) {
-    stage.heading("A mistake is caught, and fixed");
-    stage.plane.sandbox.write("pod.yaml", POD);
+fn lint(narrator: &Narrator<'_>) {
+    narrator.heading("A mistake is caught, and fixed");
+    narrator.plane.sandbox.write("pod.yaml", POD);
     let apply = ["apply", "--dry-run=server", "-f", "pod.yaml"];
-    stage.show("taintgate lint pod.yaml", &stage.taintgate("lint pod.yaml"));
-    assert!(!stage.plane.try_kubectl(&apply).status.success());
-    stage.step("apiserver", "agrees: refuses the pod");
-    stage.show(
-        "taintgate lint --fix pod.yaml",
-        &stage.taintgate("lint --fix pod.yaml"),
+    narrator.show(
+        "taintgate lint pod.yaml",
+        &narrator.taintgate("lint pod.yaml"),
     );
-    stage.plane.kubectl(&apply);
-    stage.step("apiserver", "agrees: accepts it now");
+    assert!(!narrator.plane.try_kubectl(&apply).status.success());
+    narrator.step("apiserver", "agrees: refuses the pod");
+    narrator.show(
+        "taintgate lint --fix pod.yaml",
+        &narrator.taintgate("lint --fix pod.yaml"),
+    );
+    narrator.plane.kubectl(&apply);
+    narrator.step("apiserver", "agrees: accepts it now");
 }
 
-fn drain(stage: &Stage<'_>) {
-    let (plane, api) = (stage.plane, &stage.plane.api);
+fn drain(narrator: &Narrator<'_>) {
+    let (plane, api) = (narrator.plane, &narrator.plane.api);
     let pods_on = |node: &str| {
         api.list(&format!(
             "{PODS}?labelSelector=app%3Dshop&fieldSelector=spec.nodeName%3D{node}"
@@ -62,7 +65,7 @@ fn drain(stage: &Stage<'_>) {
             &kubelet::node(node, &json!({"role": "shop"}), &[]),
         )
     };
-    stage.heading("A node is drained within a disruption budget");
+    narrator.heading("A node is drained within a disruption budget");
     join("old-node");
     let mut set = kubelet::daemon_set("shop", &json!({"nodeSelector": {"role": "shop"}}));
     (set["kind"], set["spec"]["replicas"]) = ("ReplicaSet".into(), 2.into());
@@ -83,26 +86,26 @@ fn drain(stage: &Stage<'_>) {
         api.get(budget)["status"]["disruptionsAllowed"] == 1
     });
     join("new-node");
-    stage.step(
+    narrator.step(
         "(kubelet)",
         "runs two shop pods on old-node; their budget wants one Ready",
     );
 
     let args = "taint node old-node maintenance:NoExecute --drain --yes";
-    let mut command = plane.sandbox.command(stage.taintgate);
+    let mut command = plane.sandbox.command(narrator.taintgate);
     let mut process = plane.sandbox.spawn(
         command
             .env("KUBECONFIG", plane.kubeconfig(User::Admin))
             .args(args.split(' ')),
     );
     eventually("a pod is evicted", || !going().is_empty());
-    stage.show(&format!("taintgate {args}"), &process.log());
+    narrator.show(&format!("taintgate {args}"), &process.log());
     let replacement = api.await_pod("default", "shop", "new-node");
     assert_eq!(
         (going().len(), api.taints("old-node")),
         (1, vec!["maintenance:NoSchedule".into()])
     );
-    stage.step(
+    narrator.step(
         "taintgate",
         &format!(
             "adds NoSchedule and evicts {}; the budget holds the other",
@@ -111,20 +114,20 @@ fn drain(stage: &Stage<'_>) {
     );
 
     api.report_ready("default", &replacement);
-    stage.step(
+    narrator.step(
         "(kubelet)",
         &format!("reports its replacement {replacement} Ready on new-node"),
     );
     eventually("the other pod is evicted", || going().len() == 2);
-    stage.step("taintgate", "evicts the other");
+    narrator.step("taintgate", "evicts the other");
     going()
         .iter()
         .for_each(|pod| api.delete(&format!("{PODS}/{pod}")));
-    stage.step("(kubelet)", "stops both");
+    narrator.step("(kubelet)", "stops both");
     eventually("the drain ends", || {
         process.exit_status().is_some_and(|status| status.success())
     });
-    stage.await_taints(
+    narrator.await_taints(
         "old-node",
         &["maintenance:NoExecute", "maintenance:NoSchedule"],
         "only now adds NoExecute",

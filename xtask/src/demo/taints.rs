@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 use taintgate_testkit::{User, eventually, kubelet};
 
-use super::Stage;
+use super::narrator::Narrator;
 
 const NODES: [&str; 3] = ["gpu-node", "db-node", "spare-node"];
 
-impl Stage<'_> {
+impl Narrator<'_> {
     pub(super) fn taintgate(&self, args: &str) -> String {
         let mut command = self.plane.sandbox.command(self.taintgate);
         command
@@ -75,12 +75,12 @@ impl Stage<'_> {
     }
 }
 
-pub(super) fn play(stage: &Stage<'_>) {
-    let api = &stage.plane.api;
-    stage.heading("What taints do (explanations are cut to what matters at each step)");
+pub(super) fn play(narrator: &Narrator<'_>) {
+    let api = &narrator.plane.api;
+    narrator.heading("What taints do (explanations are cut to what matters at each step)");
     for node in api.list("/api/v1/nodes") {
         let name = node["metadata"]["name"].as_str().unwrap_or_default();
-        stage.plane.kubectl(&["cordon", name]);
+        narrator.plane.kubectl(&["cordon", name]);
     }
     for name in NODES {
         api.create(
@@ -88,7 +88,7 @@ pub(super) fn play(stage: &Stage<'_>) {
             &kubelet::node(name, &json!({"role": name.trim_end_matches("-node")}), &[]),
         );
     }
-    stage.step(
+    narrator.step(
         "(kubelet)",
         &format!(
             "registers {}; the earlier nodes are cordoned",
@@ -96,48 +96,51 @@ pub(super) fn play(stage: &Stage<'_>) {
         ),
     );
 
-    stage.taint("gpu-node", "gpu=true:NoSchedule");
-    stage.create_pod("web-server", &json!({"nodeSelector": {"role": "gpu"}}));
-    stage.step(
+    narrator.taint("gpu-node", "gpu=true:NoSchedule");
+    narrator.create_pod("web-server", &json!({"nodeSelector": {"role": "gpu"}}));
+    narrator.step(
         "you",
         "create web-server, which asks for gpu-node but has no toleration",
     );
-    stage.await_pending("web-server");
-    stage.excerpt("explain pod/web-server", &["The real obstacle", "Fix"]);
+    narrator.await_pending("web-server");
+    narrator.excerpt("explain pod/web-server", &["The real obstacle", "Fix"]);
     assert_eq!(
-        stage.predict("explain pod/web-server")["feasible"],
+        narrator.predict("explain pod/web-server")["feasible"],
         json!([])
     );
     api.delete("/api/v1/namespaces/default/pods/web-server");
 
     let mut training =
         json!({"tolerations": [{"key": "gpu", "value": "true", "effect": "NoSchedule"}]});
-    stage.step("you", "give ml-training the toleration");
-    stage.place("ml-training", &training, &["It may run on", "It tolerates"]);
+    narrator.step("you", "give ml-training the toleration");
+    narrator.place("ml-training", &training, &["It may run on", "It tolerates"]);
     api.delete("/api/v1/namespaces/default/pods/ml-training");
     let terms =
         json!([{"matchExpressions": [{"key": "role", "operator": "In", "values": ["gpu"]}]}]);
     training["affinity"] = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}});
-    stage.step("you", "give it affinity for role=gpu as well");
+    narrator.step("you", "give it affinity for role=gpu as well");
     assert_eq!(
-        stage.place("ml-training", &training, &["It may run on"]),
+        narrator.place("ml-training", &training, &["It may run on"]),
         "gpu-node"
     );
 
-    stage.create_pod("database", &json!({"nodeSelector": {"role": "db"}}));
-    stage.await_bound("database", "db-node");
+    narrator.create_pod("database", &json!({"nodeSelector": {"role": "db"}}));
+    narrator.await_bound("database", "db-node");
     let what_if = "simulate --live --taint db-node critical=true:NoExecute";
-    stage.excerpt(what_if, &["EVICTED"]);
-    assert_eq!(stage.predict(what_if)["evictions"][0]["name"], "database");
-    stage.taint("db-node", "critical=true:NoExecute");
-    eventually("the pod is evicted", || {
-        stage.pod("database")["metadata"]["deletionTimestamp"].is_string()
-    });
-    stage.step("eviction", "agrees: deletes database");
-
-    stage.taint("spare-node", "spare=true:PreferNoSchedule");
+    narrator.excerpt(what_if, &["EVICTED"]);
     assert_eq!(
-        stage.place("web-server", &json!({}), &["Only when"]),
+        narrator.predict(what_if)["evictions"][0]["name"],
+        "database"
+    );
+    narrator.taint("db-node", "critical=true:NoExecute");
+    eventually("the pod is evicted", || {
+        narrator.pod("database")["metadata"]["deletionTimestamp"].is_string()
+    });
+    narrator.step("eviction", "agrees: deletes database");
+
+    narrator.taint("spare-node", "spare=true:PreferNoSchedule");
+    assert_eq!(
+        narrator.place("web-server", &json!({}), &["Only when"]),
         "spare-node"
     );
 }

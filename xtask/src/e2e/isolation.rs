@@ -99,7 +99,7 @@ pub(super) fn enter(sudo: bool, image: &Path) -> Result<()> {
 }
 
 /// Brings up the private network, and hides the folders that a kubelet writes to.
-pub(super) fn furnish() -> Result<()> {
+pub(super) fn set_up_inside() -> Result<()> {
     ensure!(
         process::id() == 1,
         "--inside is for the test's own use; leave it out"

@@ -44,7 +44,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         isolation::prepare(args.sudo)?;
         return isolation::enter(args.sudo, &release::image::run()?);
     };
-    isolation::furnish()?;
+    isolation::set_up_inside()?;
     if args.shell {
         shell(image)
     } else {

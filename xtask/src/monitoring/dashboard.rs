@@ -5,7 +5,10 @@ use std::{fs, path::Path};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::{items, prometheus::Prometheus, text};
+use super::{
+    json::{items, text},
+    prometheus::Prometheus,
+};
 
 pub(super) struct Dashboard {
     pub(super) queries: Vec<Query>,

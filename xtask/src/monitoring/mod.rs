@@ -2,6 +2,7 @@
 //! Prometheus that scrapes the real controller.
 
 mod dashboard;
+mod json;
 mod prometheus;
 mod promql;
 mod promtool;
@@ -19,14 +20,4 @@ pub(crate) fn run(taintgate: &Path) -> Result<()> {
     let dashboard = dashboard::Dashboard::read(&files.join("dashboard.json"))?;
     rules.test()?;
     scenario::play(taintgate, &rules, &dashboard)
-}
-
-/// The items of a JSON array; none for anything else.
-fn items(list: &serde_json::Value) -> impl Iterator<Item = &serde_json::Value> {
-    list.as_array().into_iter().flatten()
-}
-
-/// A JSON string; empty for anything else.
-fn text(value: &serde_json::Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

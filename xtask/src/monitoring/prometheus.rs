@@ -7,7 +7,10 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use taintgate_testkit::{Process, Sandbox, binary, eventually, free_port, http};
 
-use super::{items, promql::selectors, text};
+use super::{
+    json::{items, text},
+    promql::selectors,
+};
 
 pub(super) struct Prometheus {
     address: String,

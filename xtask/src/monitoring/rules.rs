@@ -11,7 +11,10 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use taintgate_testkit::repository;
 
-use super::{items, promtool, text};
+use super::{
+    json::{items, text},
+    promtool,
+};
 
 const TESTS: &str = "xtask/src/monitoring/alerts.test.yaml";
 const RUNBOOK: &str = "docs/monitoring.md";

@@ -7,11 +7,14 @@ use serde_json::json;
 use taintgate_testkit::{Sandbox, binary, repository};
 
 use super::{
-    VERSION, add_licences, architecture,
-    files::{Files, gzip, sha256},
-    mebibytes,
+    files::{Files, gzip, mebibytes, sha256},
+    licences::add_licences,
+    platform::{VERSION, architecture},
 };
-use crate::cargo::{self, Build, output};
+use crate::{
+    build::{Build, build},
+    cargo::output,
+};
 
 const COMPLETIONS: [(&str, &str); 3] = [
     ("bash", "taintgate.bash"),
@@ -21,7 +24,7 @@ const COMPLETIONS: [(&str, &str); 3] = [
 
 pub(crate) fn run(base_url: Option<&str>) -> Result<()> {
     // Not the static build, which would not find names as the rest of a desktop does.
-    let taintgate = cargo::build(Build::Release)?;
+    let taintgate = build(Build::Release)?;
     let os = if OS == "macos" { "darwin" } else { OS };
     let stem = format!("taintgate-{VERSION}-{os}-{}", architecture());
     let mut files = Files::default();

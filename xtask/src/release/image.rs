@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use taintgate_testkit::repository;
 
 use super::{
-    VERSION, add_licences, architecture,
-    files::{Files, gzip, sha256},
-    mebibytes,
+    files::{Files, gzip, mebibytes, sha256},
+    licences::add_licences,
+    platform::{VERSION, architecture},
 };
-use crate::cargo::{self, Build};
+use crate::build::{Build, build};
 
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 
@@ -31,7 +31,7 @@ pub(crate) fn run() -> Result<PathBuf> {
         "this needs Linux; elsewhere, use the Dockerfile"
     );
     let mut root = Files::default();
-    root.add_program("taintgate", &cargo::build(Build::Static)?)?;
+    root.add_program("taintgate", &build(Build::Static)?)?;
     add_licences(&mut root, "licenses/")?;
     let settings = json!({
         "User": "65532:65532",

@@ -1,6 +1,6 @@
 //! Promise 3: no taint is added beyond the cap.
 
-use super::view::View;
+use super::view::{View, is_controller_write};
 use crate::{
     history::{Version, all_at, states},
     objects::{GateSpec, Node, Taint},
@@ -68,7 +68,7 @@ fn leader_changes(view: &View<'_>) -> usize {
     };
     let rivals = history.nodes.iter().flat_map(|(name, node)| {
         (node.during(&window).iter().filter(is_unseen_retaint))
-            .filter(|version| super::is_a_controllers(node, version))
+            .filter(|version| is_controller_write(node, version))
             .flat_map(|version| View::behind(history, name, version))
     });
     let since = rivals.fold(view.decided(), |since, rival| since.min(rival.decided()));

@@ -9,10 +9,10 @@ mod view;
 
 use std::fmt;
 
-use self::view::View;
+use self::view::{View, is_controller_write};
 use crate::{
-    history::{History, Revision, Timeline, Version, all_at},
-    objects::{GATE_PREFIX, Node, STAMP, Taint},
+    history::{History, Revision, all_at},
+    objects::{GATE_PREFIX, Node, Taint},
 };
 
 /// What is promised under faults.
@@ -82,7 +82,7 @@ pub(crate) fn writes(history: &History, after: Revision) -> Findings {
             .filter(|pair| pair[1].revision > after)
         {
             if let (Some(old), Some(new)) = (&pair[0].object, &pair[1].object)
-                && is_a_controllers(timeline, &pair[1])
+                && is_controller_write(timeline, &pair[1])
             {
                 let views = View::behind(history, name, &pair[1]);
                 assert!(
@@ -114,12 +114,6 @@ pub(crate) fn still_held(history: &History) -> Vec<Violation> {
         })
     });
     held.collect()
-}
-
-fn is_a_controllers(timeline: &Timeline<Node>, version: &Version<Node>) -> bool {
-    let stamp = |node: &Node| node.metadata.time(STAMP);
-    let before = timeline.at(version.revision - 1).map(stamp);
-    before.is_some() && before == version.object.as_ref().map(stamp)
 }
 
 /// A write is in order if it is so by any of `views`.

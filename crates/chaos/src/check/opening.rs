@@ -61,13 +61,13 @@ fn passes(view: &View<'_>, name: &str, node: &Node, gate: &Gate) -> bool {
         timeout.action == "Release"
             && node.metadata.creation_timestamp + timeout.after <= view.stored
     });
-    let has_agent = |requirement: &Requirement, feed: &str| {
-        let (window, epoch) = (view.window(feed), epoch(view, &view.history.nodes[name]));
+    let has_agent = |requirement: &Requirement, watch: &str| {
+        let (window, epoch) = (view.window(watch), epoch(view, &view.history.nodes[name]));
         let mut versions = (view.history.pods.values()).flat_map(|pod| pod.during(&window));
         versions.any(|version| {
             version.object.as_ref().is_some_and(|pod| {
                 serves(view.history, pod, name, requirement)
-                    && !is_stale(view, feed, pod, version.revision, epoch)
+                    && !is_stale(view, watch, pod, version.revision, epoch)
             })
         })
     };
@@ -123,7 +123,7 @@ fn epoch(view: &View<'_>, node: &Timeline<Node>) -> Timestamp {
             .object
             .as_ref()
             .and_then(|node| node.metadata.time(STAMP));
-        stamp.expect("the world stamps its writes")
+        stamp.expect("the nodes stamps its writes")
     };
     let versions = node.until(view.revision - 1);
     let born = versions
@@ -144,7 +144,7 @@ fn epoch(view: &View<'_>, node: &Timeline<Node>) -> Timestamp {
 }
 
 /// Whether the pod's status is from before the epoch, and the controller knew it to be.
-fn is_stale(view: &View<'_>, feed: &str, pod: &Pod, revision: Revision, epoch: Timestamp) -> bool {
+fn is_stale(view: &View<'_>, watch: &str, pod: &Pod, revision: Revision, epoch: Timestamp) -> bool {
     let changes = pod
         .status
         .conditions
@@ -152,7 +152,7 @@ fn is_stale(view: &View<'_>, feed: &str, pod: &Pod, revision: Revision, epoch: T
         .filter_map(|c| c.last_transition_time);
     let latest = changes.fold(pod.metadata.creation_timestamp, Timestamp::max);
     latest.as_second() < epoch.as_second()
-        && revision <= view.knew(feed, epoch)
+        && revision <= view.knew(watch, epoch)
         // A node's creation is stored in whole seconds.
         && view.stored + SignedDuration::from_secs(1) < epoch + SETTLE
 }

@@ -10,9 +10,9 @@ use crate::history::{Outcome, Process, Write};
 
 const SHUT: &str = "gate.test/t:NoSchedule";
 const OURS: &str = "gate.test/t=taintgate:NoSchedule";
-const FEEDS: [&str; 3] = ["nodes", "taintgates", "agent"];
+const WATCHES: [&str; 3] = ["nodes", "taintgates", "agent"];
 
-/// One controller, which is told of each change at once unless a feed is frozen.
+/// One controller, which is told of each change at once unless a watch is frozen.
 struct Script {
     history: History,
     now: Timestamp,
@@ -39,9 +39,11 @@ impl Script {
     fn version<T: DeserializeOwned>(&mut self, object: Value) -> Version<T> {
         self.history.revision += 1;
         self.now += SignedDuration::from_millis(1);
-        for feed in FEEDS.into_iter().filter(|feed| *feed != self.frozen) {
-            let told = self.history.processes[0].told.entry(feed.into());
-            told.or_default().push((self.now, self.history.revision));
+        for watch in WATCHES.into_iter().filter(|watch| *watch != self.frozen) {
+            let delivered = self.history.processes[0].delivered.entry(watch.into());
+            delivered
+                .or_default()
+                .push((self.now, self.history.revision));
         }
         Version {
             revision: self.history.revision,

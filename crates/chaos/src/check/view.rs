@@ -7,7 +7,10 @@ use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::history::{History, Outcome, Process, Revision, Version};
+use crate::{
+    history::{History, Outcome, Process, Revision, Timeline, Version},
+    objects::{Node, STAMP},
+};
 
 /// How long a controller may take to read what it has been sent. Time in which it was paused, or the
 /// machine stalled, does not count.
@@ -54,28 +57,32 @@ impl<'a> View<'a> {
         self.reaction_before(self.sent)
     }
 
-    /// The revisions at which the process may have seen the feed.
-    pub(super) fn window(&self, feed: &str) -> Range<Revision> {
-        self.knew(feed, self.sent).min(self.revision - 1)..self.revision
+    /// The revisions at which the process may have seen the watch.
+    pub(super) fn window(&self, watch: &str) -> Range<Revision> {
+        self.knew(watch, self.sent).min(self.revision - 1)..self.revision
     }
 
-    /// The revision up to which the process must have read the feed by `time`; 0 for none.
-    pub(super) fn knew(&self, feed: &str, time: Timestamp) -> Revision {
-        let told = self.process.told.get(feed).map_or(&[][..], Vec::as_slice);
-        let until = |time| told.partition_point(|(at, _)| *at <= time);
+    /// The revision up to which the process must have read the watch by `time`; 0 for none.
+    pub(super) fn knew(&self, watch: &str, time: Timestamp) -> Revision {
+        let delivered = self
+            .process
+            .delivered
+            .get(watch)
+            .map_or(&[][..], Vec::as_slice);
+        let until = |time| delivered.partition_point(|(at, _)| *at <= time);
         let Some(first) = until(self.reaction_before(time)).checked_sub(1) else {
             return 0;
         };
-        let revisions = told[first..until(time)]
+        let revisions = delivered[first..until(time)]
             .iter()
             .map(|(_, revision)| *revision);
         revisions.min().unwrap_or_default()
     }
 
-    /// Whether the feed had reached the revision this long before the write, or began there.
-    pub(super) fn had_known(&self, feed: &str, revision: Revision, long: SignedDuration) -> bool {
-        let told = self.process.told.get(feed).into_iter().flatten();
-        let first = told
+    /// Whether the watch had reached the revision this long before the write, or began there.
+    pub(super) fn had_known(&self, watch: &str, revision: Revision, long: SignedDuration) -> bool {
+        let delivered = self.process.delivered.get(watch).into_iter().flatten();
+        let first = delivered
             .enumerate()
             .find(|(_, (_, reached))| *reached >= revision);
         first.is_some_and(|(index, (at, _))| index == 0 || *at + long <= self.sent)
@@ -94,4 +101,10 @@ impl<'a> View<'a> {
         }
         cursor - left
     }
+}
+
+pub(super) fn is_controller_write(timeline: &Timeline<Node>, version: &Version<Node>) -> bool {
+    let stamp = |node: &Node| node.metadata.time(STAMP);
+    let before = timeline.at(version.revision - 1).map(stamp);
+    before.is_some() && before == version.object.as_ref().map(stamp)
 }

@@ -5,7 +5,7 @@ use std::{fs, path::Path, process::Command};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 use taintgate_testkit::{
-    Authority, ControlPlane, Sandbox, Tunnel, User, binary, eventually, kubelet,
+    Authority, ConnectProxy, ControlPlane, Sandbox, User, binary, eventually, kubelet,
 };
 
 use crate::bed::taintgate;
@@ -33,10 +33,10 @@ spec: {policyName: reveal, validationActions: [Deny]}
 const ACCOUNT: &str = "system:serviceaccount:taintgate-system:taintgate";
 const TAINT: &str = "taint node n1 k:NoSchedule";
 
-struct Lab {
+struct KubeconfigBed {
     plane: ControlPlane,
     authority: Authority,
-    tunnel: Tunnel,
+    tunnel: ConnectProxy,
     /// The API server's `host:port`.
     address: String,
 }
@@ -44,7 +44,7 @@ struct Lab {
 /// One input: edits to a plain kubeconfig by JSON pointer, then `VARIABLE=value` and flags.
 type Case<'a> = (Value, &'a str);
 
-impl Lab {
+impl KubeconfigBed {
     fn new() -> Self {
         let (authority, folder) = (Authority::default(), Sandbox::default());
         let flag = format!(
@@ -69,7 +69,7 @@ impl Lab {
         });
         let address = plane.url().trim_start_matches("https://").to_owned();
         Self {
-            tunnel: Tunnel::start(&address),
+            tunnel: ConnectProxy::start(&address),
             plane,
             authority,
             address,
@@ -183,13 +183,13 @@ fn wrapped(pem: &str) -> String {
 
 #[test]
 fn every_kubeconfig_and_flag_has_the_outcome_that_it_has_in_kubectl() {
-    let lab = Lab::new();
-    let (sandbox, url, address) = (&lab.plane.sandbox, lab.plane.url(), &lab.address);
-    let [admin, account] = [User::Admin, User::Controller].map(|user| lab.plane.token(user));
+    let bed = KubeconfigBed::new();
+    let (sandbox, url, address) = (&bed.plane.sandbox, bed.plane.url(), &bed.address);
+    let [admin, account] = [User::Admin, User::Controller].map(|user| bed.plane.token(user));
     let server_pem = fs::read_to_string(sandbox.path().join("server.crt")).unwrap();
     let (ann, old) = (
-        lab.authority.issue("ann"),
-        lab.authority.issue_version_1("old"),
+        bed.authority.issue("ann"),
+        bed.authority.issue_version_1("old"),
     );
     for (name, contents) in [
         (
@@ -203,7 +203,7 @@ fn every_kubeconfig_and_flag_has_the_outcome_that_it_has_in_kubectl() {
         ("ann.key", &ann.key),
         ("old.crt", &old.certificate),
         ("old.key", &old.key),
-        ("wrong.crt", &lab.authority.pem),
+        ("wrong.crt", &bed.authority.pem),
     ] {
         sandbox.write(name, contents);
     }
@@ -211,10 +211,10 @@ fn every_kubeconfig_and_flag_has_the_outcome_that_it_has_in_kubectl() {
     let by_token = prints(json!({"token": account}));
     let by_certificate =
         prints(json!({"clientCertificateData": old.certificate, "clientKeyData": old.key}));
-    let mut absent = lab.plugin("");
+    let mut absent = bed.plugin("");
     (absent["exec"]["command"], absent["exec"]["installHint"]) =
         ("/absent".into(), "brew install\nit".into());
-    let mut informed = lab.plugin(&format!(
+    let mut informed = bed.plugin(&format!(
         r#"case "$KUBERNETES_EXEC_INFO $A" in *{address}*b) {by_token};; esac"#
     ));
     informed["exec"]["provideClusterInfo"] = true.into();
@@ -226,7 +226,7 @@ fn every_kubeconfig_and_flag_has_the_outcome_that_it_has_in_kubectl() {
     let refused = "https://127.0.0.1:1";
 
     #[rustfmt::skip]
-    lab.compare([
+    bed.compare([
         (none(), "", "admin"),
         (none(), "KUBECONFIG=blank:config", "admin"),
         (none(), "KUBECONFIG=absent::empty:chooser:config", ACCOUNT),
@@ -249,12 +249,12 @@ fn every_kubeconfig_and_flag_has_the_outcome_that_it_has_in_kubectl() {
         (json!({"cluster.server": address}), "", "fails: with https:// before it"),
         (json!({"cluster.server": "https://"}), "", "fails: is not a URL"),
         (json!({"cluster.server": format!("{url}/")}), "", "admin"),
-        (json!({"user": lab.plugin(&by_token)}), "", ACCOUNT),
-        (json!({"user": lab.plugin(&by_certificate)}), "", "old"),
+        (json!({"user": bed.plugin(&by_token)}), "", ACCOUNT),
+        (json!({"user": bed.plugin(&by_certificate)}), "", "old"),
         (json!({"user": informed}), "", ACCOUNT),
-        (json!({"user": lab.plugin("echo session expired >&2; exit 1")}), "", "fails: session expired"),
-        (json!({"user": lab.plugin("exit 1")}), &with_admin, "admin"),
-        (json!({"user": lab.plugin("echo nonsense")}), "", "fails: printed no credential"),
+        (json!({"user": bed.plugin("echo session expired >&2; exit 1")}), "", "fails: session expired"),
+        (json!({"user": bed.plugin("exit 1")}), &with_admin, "admin"),
+        (json!({"user": bed.plugin("echo nonsense")}), "", "fails: printed no credential"),
         (json!({"user": absent}), "", "fails: brew install it"),
         (none(), "--context=main --context=other", ACCOUNT),
         (none(), "--user=other", ACCOUNT),
@@ -285,7 +285,7 @@ fn every_kubeconfig_and_flag_has_the_outcome_that_it_has_in_kubectl() {
         at("api.cluster.invalid"),
         address.rsplit(':').next().unwrap(),
     );
-    let proxy = format!("http://{}", lab.tunnel.address);
+    let proxy = format!("http://{}", bed.tunnel.address);
     let mut configured = at("127.0.0.1");
     configured["cluster.proxy-url"] = proxy.clone().into();
     let no_proxy = |list: &str| format!("HTTPS_PROXY={proxy} NO_PROXY={list}");
@@ -298,7 +298,7 @@ fn every_kubeconfig_and_flag_has_the_outcome_that_it_has_in_kubectl() {
         (at("0.0.0.0"), no_proxy(",192.0.2.0/24,0.0.0.0/8,"), "admin"),
         (at("0.0.0.0"), no_proxy(&format!("0.0.0.0:{port}")), "admin"),
         (at("0.0.0.0"), no_proxy("a,*"), "admin"),
-        (name.clone(), format!("https_proxy=me:p%40ss@{}", lab.tunnel.address), "admin by proxy"),
+        (name.clone(), format!("https_proxy=me:p%40ss@{}", bed.tunnel.address), "admin by proxy"),
         (name.clone(), format!("HTTP_PROXY={proxy} ALL_PROXY={proxy}"), "fails"),
         (name.clone(), no_proxy("ster.invalid,.api.cluster.invalid,cluster.invalid:1"), "admin by proxy"),
         (name.clone(), no_proxy("CLUSTER.invalid"), "fails"),
@@ -306,14 +306,14 @@ fn every_kubeconfig_and_flag_has_the_outcome_that_it_has_in_kubectl() {
         (name.clone(), no_proxy(&format!("*.invalid:{port}")), "fails"),
         (name, "HTTPS_PROXY=http://127.0.0.1:1".into(), "fails: the proxy failed"),
     ];
-    lab.compare(
+    bed.compare(
         table
             .iter()
             .map(|(edits, words, expected)| (edits.clone(), words.as_str(), *expected)),
     );
 
     let pod = kubelet::pod("p", &none(), &none());
-    lab.plane
+    bed.plane
         .api
         .create("/api/v1/namespaces/default/pods", &pod);
     for (namespace, flags, found) in [
@@ -326,7 +326,7 @@ fn every_kubeconfig_and_flag_has_the_outcome_that_it_has_in_kubectl() {
             (&*binary("kubectl"), "get pod/p"),
             (taintgate(), "explain pod/p"),
         ] {
-            let output = lab.command(program, verb, &case).output().unwrap();
+            let output = bed.command(program, verb, &case).output().unwrap();
             assert_eq!(output.status.success(), found, "{verb} {case:?}");
         }
     }
@@ -334,18 +334,18 @@ fn every_kubeconfig_and_flag_has_the_outcome_that_it_has_in_kubectl() {
 
 #[test]
 fn a_credential_plugin_runs_once_and_again_only_after_a_401_or_its_expiry() {
-    let lab = Lab::new();
-    let good = prints(json!({"token": lab.plane.token(User::Admin)}));
+    let bed = KubeconfigBed::new();
+    let good = prints(json!({"token": bed.plane.token(User::Admin)}));
     let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(55);
     let expiring = prints(
-        json!({"token": lab.plane.token(User::Admin), "expirationTimestamp": format!("{soon:.0}")}),
+        json!({"token": bed.plane.token(User::Admin), "expirationTimestamp": format!("{soon:.0}")}),
     );
-    let ann = lab.authority.issue("ann");
+    let ann = bed.authority.issue("ann");
     let certificate =
         prints(json!({"clientCertificateData": ann.certificate, "clientKeyData": ann.key}));
     let revoked = prints(json!({"token": "revoked"}));
     let expired = prints(
-        json!({"token": lab.plane.token(User::Admin), "expirationTimestamp": "2020-01-01T00:00:00Z"}),
+        json!({"token": bed.plane.token(User::Admin), "expirationTimestamp": "2020-01-01T00:00:00Z"}),
     );
     let first_then = |first: &str, then: &str| {
         format!("if [ -e once ]; then {then}; else : > once; {first}; fi")
@@ -365,12 +365,12 @@ fn a_credential_plugin_runs_once_and_again_only_after_a_401_or_its_expiry() {
             "log in\n",
         ),
     ] {
-        let _ = fs::remove_file(lab.plane.sandbox.path().join("once"));
-        let case = (json!({"user": lab.plugin(&script)}), "");
-        let output = lab.command(taintgate(), "status", &case).output().unwrap();
+        let _ = fs::remove_file(bed.plane.sandbox.path().join("once"));
+        let case = (json!({"user": bed.plugin(&script)}), "");
+        let output = bed.command(taintgate(), "status", &case).output().unwrap();
         let stderr = String::from_utf8_lossy(&output.stderr);
         assert_eq!(
-            (output.status.code(), lab.runs()),
+            (output.status.code(), bed.runs()),
             (Some(code), runs),
             "{script}: {stderr}"
         );

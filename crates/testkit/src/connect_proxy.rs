@@ -11,17 +11,17 @@ use tokio::{
     task::AbortHandle,
 };
 
-use crate::RUNTIME;
+use crate::runtime::RUNTIME;
 
 /// The proxy.
-pub struct Tunnel {
+pub struct ConnectProxy {
     /// Its `host:port`.
     pub address: String,
     connections: Arc<AtomicUsize>,
     server: AbortHandle,
 }
 
-impl Tunnel {
+impl ConnectProxy {
     /// Starts a proxy to the server at this `host:port`.
     pub fn start(upstream: &str) -> Self {
         let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0"));
@@ -48,7 +48,7 @@ impl Tunnel {
     }
 }
 
-impl Drop for Tunnel {
+impl Drop for ConnectProxy {
     fn drop(&mut self) {
         self.server.abort();
     }

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use taintgate_testkit::{Api, eventually_within};
 
 use crate::{
-    dice::{Deck, End, millis, pick},
     objects::{GATE_PREFIX, RELEASE_UNTIL},
+    random::{ShuffledCycle, millis, pick},
+    stop::StopSignal,
 };
 
 const SINGLES: [&str; 3] = ["mesh", "gpu", "burn-in"];
@@ -30,7 +31,7 @@ enum Act {
     ReplaceCrd,
 }
 
-pub(crate) struct Operator {
+pub(crate) struct GateChurn {
     api: Api,
     rng: Rng,
     crd: Value,
@@ -38,33 +39,40 @@ pub(crate) struct Operator {
     changed: &'static str,
 }
 
-impl Operator {
+impl GateChurn {
     /// Stores the gates.
     pub(crate) fn new(api: Api, rng: Rng) -> Self {
         let stored = api.get(&format!("{CRDS}/taintgates.taintgate.dev"));
-        let mut operator = Self {
+        let mut gates = Self {
             crd: json!({"metadata": {"name": stored["metadata"]["name"]}, "spec": stored["spec"]}),
             api,
             rng,
             changed: SINGLES[0],
         };
-        operator.apply(&SINGLES);
-        operator.apply(&PAIR);
-        operator
+        gates.apply(&SINGLES);
+        gates.apply(&PAIR);
+        gates
     }
 
     /// Acts until the end, with pauses in which the gates are still for long enough to open nodes.
-    pub(crate) fn churn(&mut self, end: &End) {
+    pub(crate) fn churn(&mut self, end: &StopSignal) {
         let (change, pair) = (Act::ChangeGate, Act::ReplacePair);
-        let mut deck =
-            Deck::stacked(&[pair, change, change, Act::ReplaceCrd, change, pair, change]);
-        while let Some(act) = deck.deal(&mut self.rng, end) {
+        let mut cycle = ShuffledCycle::starting_in_order(&[
+            pair,
+            change,
+            change,
+            Act::ReplaceCrd,
+            change,
+            pair,
+            change,
+        ]);
+        while let Some(act) = cycle.next(&mut self.rng, end) {
             end.wait(&mut self.rng, 1000..7000);
             match act {
                 Act::ChangeGate => self.change_gate(),
                 Act::ReplacePair => {
                     self.one_by_one(&PAIR, |operator, name| {
-                        operator.delete(&format!("{GATES}/{name}"))
+                        gates.delete(&format!("{GATES}/{name}"))
                     });
                     end.wait(&mut self.rng, 0..2000);
                     self.apply(&PAIR);
@@ -93,7 +101,7 @@ impl Operator {
     fn apply(&mut self, names: &[&str]) {
         self.one_by_one(names, |operator, name| {
             let gate = operator.gate(name);
-            operator.store(&gate);
+            gates.store(&gate);
         });
     }
 
@@ -131,7 +139,7 @@ impl Operator {
                 || self
                     .api
                     .call("GET", path, &Value::Null)
-                    .is_err_and(|refusal| refusal.0 == 404)
+                    .is_err_and(|error| error.0 == 404)
         });
     }
 

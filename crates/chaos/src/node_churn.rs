@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use taintgate_testkit::{Api, kubelet};
 
 use crate::{
-    dice::{Deck, End, millis, pick},
     objects::{KARPENTER, STAMP},
+    random::{ShuffledCycle, millis, pick},
+    stop::StopSignal,
 };
 
 const NODES: usize = 40;
@@ -64,7 +65,7 @@ const ACTS: &[(Act, usize)] = &[
     (Act::Race, 25),
 ];
 
-pub(crate) struct World {
+pub(crate) struct NodeChurn {
     api: Api,
     rng: Rng,
     daemon_set: Value,
@@ -72,12 +73,12 @@ pub(crate) struct World {
     interrupted: BTreeSet<String>,
 }
 
-impl World {
+impl NodeChurn {
     /// Stores nodes, of which two in three are ready.
     pub(crate) fn new(api: Api, rng: Rng) -> Self {
         let set = kubelet::daemon_set("gpu", &json!({"tolerations": [{"operator": "Exists"}]}));
         let set = api.create("/apis/apps/v1/namespaces/default/daemonsets", &set);
-        let mut world = Self {
+        let mut nodes = Self {
             api,
             rng,
             daemon_set: set["metadata"]["uid"].clone(),
@@ -85,19 +86,19 @@ impl World {
         };
         for index in 0..NODES {
             let name = format!("node-{index}");
-            world.join(&name);
+            nodes.join(&name);
             for agent in AGENTS {
-                world.run_agent(&name, agent, index % 3 > 0);
+                nodes.run_agent(&name, agent, index % 3 > 0);
             }
         }
-        world
+        nodes
     }
 
     /// Acts, with short pauses, until the end.
-    pub(crate) fn churn(&mut self, end: &End) {
+    pub(crate) fn churn(&mut self, end: &StopSignal) {
         let acts = ACTS.iter().flat_map(|(act, count)| vec![*act; *count]);
-        let mut deck = Deck::new(&acts.collect::<Vec<_>>());
-        while let Some(act) = deck.deal(&mut self.rng, end) {
+        let mut cycle = ShuffledCycle::new(&acts.collect::<Vec<_>>());
+        while let Some(act) = cycle.next(&mut self.rng, end) {
             // However many numbers an act draws, the seed alone decides the acts and their nodes.
             let (node, agent) = (self.any_node(), pick(&mut self.rng, &AGENTS));
             let (own, pause) = (self.rng.fork(), millis(&mut self.rng, 0..40));
@@ -109,7 +110,7 @@ impl World {
     }
 
     /// Restarts the node's agents, if the controller has reason to doubt their status.
-    pub(crate) fn dispel_doubt(&self, node: &str) {
+    pub(crate) fn restart_stale_agents(&self, node: &str) {
         for agent in AGENTS.iter().filter(|_| self.interrupted.contains(node)) {
             let pod = self.send("GET", &format!("{PODS}/{agent}-{node}"), Value::Null);
             if is_ready(&pod) {
