@@ -15,31 +15,29 @@ use crate::{
 pub(crate) enum Build {
     /// With the features of the tests, so that the two share their work.
     Debug,
-    /// As `cargo install` builds it.
+    /// As `cargo install` builds it, but naming no path of the machine that built it.
     Release,
-    /// The same, but needing no library, and naming no path of the machine that built it.
+    /// The same, but needing no library. Only the last crate is compiled differently.
     Static,
 }
 
-/// Builds `taintgate` and, beside it, `kubectl-taintgate`. Returns the path of the first.
+/// Returns the path of `taintgate`, which the next build may replace. [`Build::Release`] puts
+/// `kubectl-taintgate` beside it.
 pub(crate) fn build(how: Build) -> Result<PathBuf> {
     let mut cargo = cargo();
-    cargo.args([
-        "build",
-        "--locked",
-        "--message-format=json-render-diagnostics",
-    ]);
     match how {
-        Build::Debug => cargo.args(["--workspace", "--bin=taintgate"]),
-        Build::Release | Build::Static => cargo.args(["--release", "--package=taintgate"]),
+        Build::Debug => cargo.args(["build", "--workspace", "--bin=taintgate"]),
+        Build::Release => cargo.args(["build", "--package=taintgate"]),
+        Build::Static => cargo.args(["rustc", "--package=taintgate", "--bin=taintgate"]),
     };
-    if how == Build::Static {
-        let mut flags = path_remaps()?;
-        flags.push("-Ctarget-feature=+crt-static".into());
-        cargo.arg("--config=profile.release.package.taintgate.strip='symbols'");
+    cargo.args(["--locked", "--message-format=json-render-diagnostics"]);
+    if how != Build::Debug {
         // With a target named, the flags leave build scripts and macros alone.
-        cargo.args(["--target", &host()?]);
-        cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+        cargo.args(["--release", "--target", &host()?]);
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", path_remaps()?.join("\x1f"));
+    }
+    if how == Build::Static {
+        cargo.args(["--", "-Ctarget-feature=+crt-static", "-Cstrip=symbols"]);
     }
     let messages = output(&mut cargo)?;
     let messages = serde_json::Deserializer::from_str(&messages).into_iter::<Value>();
