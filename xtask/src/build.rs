@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
+use taintgate_testkit::cargo;
 
 use crate::{
-    cargo::{cargo, host, output},
+    cargo::{host, output},
     dependency::dependencies,
 };
 

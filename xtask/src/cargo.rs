@@ -6,20 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use taintgate_testkit::repository;
-
-pub(crate) fn cargo() -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    // What cargo set for this program would look to the inner build like changed settings.
-    for (name, _) in env::vars_os() {
-        let text = name.to_string_lossy();
-        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-            cargo.env_remove(&name);
-        }
-    }
-    cargo.current_dir(repository());
-    cargo
-}
+use taintgate_testkit::cargo;
 
 /// The standard output of a command that must succeed.
 pub(crate) fn output(command: &mut Command) -> Result<String> {

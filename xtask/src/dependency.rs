@@ -4,8 +4,9 @@ use std::{fs, path::PathBuf};
 
 use anyhow::Result;
 use serde_json::Value;
+use taintgate_testkit::cargo;
 
-use crate::cargo::{cargo, host, output};
+use crate::cargo::{host, output};
 
 /// Someone else's crate that is linked into the product.
 pub(crate) struct Dependency {

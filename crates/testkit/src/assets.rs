@@ -2,12 +2,13 @@
 
 use std::{
     env, fs,
+    hash::{DefaultHasher, Hasher},
     io::{self, Write},
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
-use crate::repository::repository;
+use crate::repository::{cargo, repository};
 
 /// A conda-forge package for `linux-64`.
 struct Package {
@@ -130,21 +131,44 @@ fn install(package: &Package, folder: &Path) -> io::Result<()> {
         package.name,
         cache().display()
     )?;
-    let status = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
-        .args(["run", "--locked", "--manifest-path"])
-        .arg(repository().join("tools/fetch/Cargo.toml"))
-        .args([
-            "--",
-            "linux-64",
-            &format!("{}.{}", package.name, package.extension),
-        ])
-        .arg(package.sha256)
-        .arg(folder)
-        .env_remove("RUST_BACKTRACE")
-        .stdin(Stdio::null())
-        .status()?;
-    status
-        .success()
-        .then_some(())
-        .ok_or_else(|| io::Error::other("see the installer's message above"))
+    let file = format!("{}.{}", package.name, package.extension);
+    run(Command::new(installer()?)
+        .args(["linux-64", &file, package.sha256])
+        .arg(folder))
+}
+
+/// `tools/fetch`, built once for each version of its sources. Only the program is kept, since what
+/// it is built from takes more room than the control plane does.
+fn installer() -> io::Result<PathBuf> {
+    let sources = repository().join("tools/fetch");
+    let mut version = DefaultHasher::new();
+    for name in ["Cargo.lock", "Cargo.toml", "src/main.rs"] {
+        version.write(&fs::read(sources.join(name))?);
+    }
+    let installer = cache().join(format!("fetch-{:016x}", version.finish()));
+    if !installer.exists() {
+        // `.ci/run` lints it in this folder, which leaves its dependencies built.
+        let target = repository().join("target/fetch");
+        run(cargo()
+            .args(["build", "--locked", "--target-dir"])
+            .arg(&target)
+            .current_dir(sources))?;
+        // By another process: a child that some test starts meanwhile would inherit the open file,
+        // and a program that is open for writing cannot be run.
+        let draft = installer.with_extension("draft");
+        run(Command::new("cp")
+            .arg(target.join("debug/taintgate-fetch"))
+            .arg(&draft))?;
+        fs::rename(draft, &installer)?;
+        fs::remove_dir_all(target)?;
+    }
+    Ok(installer)
+}
+
+fn run(command: &mut Command) -> io::Result<()> {
+    command.env_remove("RUST_BACKTRACE").stdin(Stdio::null());
+    match command.status()?.success() {
+        true => Ok(()),
+        false => Err(io::Error::other("see the installer's message above")),
+    }
 }

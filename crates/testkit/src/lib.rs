@@ -27,6 +27,6 @@ pub use control_plane::{ControlPlane, User, free_port};
 pub use controller::Controller;
 pub use extender::FeasibleNodes;
 pub use proxy::{Call, Fault, Proxy};
-pub use repository::repository;
+pub use repository::{cargo, repository};
 pub use sandbox::{Process, Sandbox};
 pub use wait::{consistently, eventually, eventually_within};

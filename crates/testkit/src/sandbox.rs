@@ -11,13 +11,17 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process};
 
 /// Leads a process group of its own, which every process of the sandbox joins. Its input closes
-/// when the owner ends, even by SIGKILL; it then removes the folder and kills that one group.
-const JANITOR: &str = r#"trap '' HUP; read _; rm -rf "$0" || rm -rf "$0"; kill -KILL 0"#;
+/// when the owner ends, even by SIGKILL; it then kills that one group.
+const GROUP_LEADER: &str = "trap '' HUP; read _; kill -KILL 0";
+/// Outside that group, with the leader's output as its input. So it removes the folder only once
+/// nothing can write to it again; the second try is for a write that was already under way.
+const CLEANER: &str = r#"trap '' HUP; read _; rm -rf "$0" || { sleep 1; rm -rf "$0"; }"#;
 
 /// A temporary folder, and the processes started in it.
 pub struct Sandbox {
     folder: PathBuf,
-    janitor: Child,
+    leader: Child,
+    cleaner: Child,
     spawned: AtomicUsize,
 }
 
@@ -36,18 +40,19 @@ impl Default for Sandbox {
             .permissions(private)
             .tempdir();
         let folder = folder.expect("create a temporary folder").keep();
-        let janitor = Command::new("sh")
-            .args(["-c", JANITOR])
-            .arg(&folder)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()
-            .expect("start sh");
+        let shell = |script, input: Stdio, output: Stdio| {
+            let mut sh = Command::new("sh");
+            sh.args(["-c", script]).arg(&folder).process_group(0);
+            sh.stdin(input).stdout(output).stderr(Stdio::null());
+            sh.spawn().expect("start sh")
+        };
+        let mut leader = shell(GROUP_LEADER, Stdio::piped(), Stdio::piped());
+        let leader_output = leader.stdout.take().expect("a pipe");
+        let cleaner = shell(CLEANER, leader_output.into(), Stdio::null());
         Self {
             folder,
-            janitor,
+            leader,
+            cleaner,
             spawned: AtomicUsize::new(0),
         }
     }
@@ -75,7 +80,7 @@ impl Sandbox {
             .current_dir(&self.folder);
         command
             .stdin(Stdio::null())
-            .process_group(self.janitor.id() as i32);
+            .process_group(self.leader.id() as i32);
         command
     }
 
@@ -99,7 +104,8 @@ impl Sandbox {
 impl Drop for Sandbox {
     fn drop(&mut self) {
         // Waiting closes its input first.
-        let _ = self.janitor.wait();
+        let _ = self.leader.wait();
+        let _ = self.cleaner.wait();
     }
 }
 
