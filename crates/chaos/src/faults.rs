@@ -183,9 +183,9 @@ impl Cluster {
         let mut cycle = ShuffledCycle::new(NETWORK);
         while let Some(fault) = cycle.next(&mut rng, end) {
             self.note(fault);
-            let (mut rng, mut first) = (rng.fork(), true);
+            let (mut spell_rng, mut first) = (rng.fork(), true);
             *self.fault_rule.lock() =
-                Box::new(move |call| fault_for(fault, call, &mut rng, &mut first));
+                Box::new(move |call| fault_for(fault, call, &mut spell_rng, &mut first));
             match fault {
                 Network::Freeze(resource) => {
                     self.each_proxy(|proxy| proxy.freeze_watches(resource))

@@ -71,7 +71,7 @@ impl GateChurn {
             match act {
                 Act::ChangeGate => self.change_gate(),
                 Act::ReplacePair => {
-                    self.one_by_one(&PAIR, |operator, name| {
+                    self.one_by_one(&PAIR, |gates, name| {
                         gates.delete(&format!("{GATES}/{name}"))
                     });
                     end.wait(&mut self.rng, 0..2000);
@@ -99,8 +99,8 @@ impl GateChurn {
     }
 
     fn apply(&mut self, names: &[&str]) {
-        self.one_by_one(names, |operator, name| {
-            let gate = operator.gate(name);
+        self.one_by_one(names, |gates, name| {
+            let gate = gates.gate(name);
             gates.store(&gate);
         });
     }

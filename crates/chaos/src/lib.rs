@@ -10,8 +10,8 @@
 //! ```
 //!
 //! A seed fixes the order of the changes to nodes and gates, and of each kind of fault.
-//! How they interleave is up
-//! to the machine, so a failure is explained from its saved history rather than by running it again.
+//! How they interleave is up to the machine, so a failure is explained from its saved history
+//! rather than by running it again.
 
 mod check;
 mod defect;

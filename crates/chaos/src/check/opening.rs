@@ -123,7 +123,7 @@ fn epoch(view: &View<'_>, node: &Timeline<Node>) -> Timestamp {
             .object
             .as_ref()
             .and_then(|node| node.metadata.time(STAMP));
-        stamp.expect("the nodes stamps its writes")
+        stamp.expect("node churn stamps its writes")
     };
     let versions = node.until(view.revision - 1);
     let born = versions

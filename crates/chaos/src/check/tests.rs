@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 use taintgate_testkit::kubelet;
 
 use super::*;
-use crate::history::{Outcome, Process, Write};
+use crate::{
+    history::{Outcome, Process, Version, Write},
+    objects::STAMP,
+};
 
 const SHUT: &str = "gate.test/t:NoSchedule";
 const OURS: &str = "gate.test/t=taintgate:NoSchedule";
