@@ -88,6 +88,11 @@ impl GateChurn {
         }
     }
 
+    /// Puts the gate that was last changed back into action.
+    pub(crate) fn restore(&mut self) {
+        self.apply(&[self.changed]);
+    }
+
     /// With the gaps that kubectl leaves on a slow link.
     fn one_by_one(&mut self, names: &[&str], mut act: impl FnMut(&mut Self, &str)) {
         let mut names = names.to_vec();
@@ -107,7 +112,7 @@ impl GateChurn {
 
     fn change_gate(&mut self) {
         // Only one gate at a time is out of action, so that the others have work to check.
-        self.apply(&[self.changed]);
+        self.restore();
         self.changed = pick(&mut self.rng, &SINGLES);
         let mut gate = self.gate(self.changed);
         match self.rng.u8(..6) {

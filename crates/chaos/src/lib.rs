@@ -88,6 +88,10 @@ pub fn run(taintgate: &Path, plan: &Plan) -> io::Result<Report> {
     cluster.start_replicas();
 
     let unbroken = run_faults(&cluster, &mut nodes, &mut gates, &mut rng, plan);
+    if plan.broken == Some(Promise::OpensInTheEnd) {
+        // The lie holds no node while the gate that it is about is deleted, released or a dry run.
+        gates.restore();
+    }
     let recovery = unbroken.then(|| recover(&cluster, &nodes, plan));
     cluster.assert_running();
     cluster.etcd.catch_up();
