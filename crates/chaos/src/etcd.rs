@@ -10,7 +10,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use taintgate_testkit::{eventually, http};
+use taintgate_testkit::{etcd, eventually};
 
 use crate::history::{History, Revision, SharedHistory, Timeline, Timelines, Version};
 
@@ -67,10 +67,7 @@ impl Etcd {
     }
 
     fn call(&self, method: &str, body: &Value) -> Value {
-        let url = format!("{}/v3/kv/{method}", self.url);
-        let (status, answer) = http("POST", &url, &body.to_string());
-        assert_eq!(status, 200, "{url}: {answer}");
-        serde_json::from_str(&answer).expect("etcd answers in JSON")
+        etcd::call(&self.url, method, body)
     }
 }
 

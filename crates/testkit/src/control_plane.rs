@@ -4,11 +4,14 @@ use std::{
     net::TcpListener,
     path::{Path, PathBuf},
     process::{Command, Output},
+    sync::LazyLock,
+    thread::available_parallelism,
     time::Duration,
 };
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
 use crate::{
     api::Api,
@@ -18,6 +21,12 @@ use crate::{
     sandbox::{Process, Sandbox},
     wait::{eventually, eventually_within},
 };
+
+/// An API server takes a whole core while it starts. Half are left for the tests that are running.
+static STARTING: LazyLock<Semaphore> = LazyLock::new(|| {
+    let cores = available_parallelism().map_or(1, usize::from);
+    Semaphore::new(cores.div_ceil(2))
+});
 
 /// Who a kubeconfig speaks as.
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +74,7 @@ impl ControlPlane {
 
     fn try_start(flags: &[&str]) -> Result<Self, String> {
         let (etcd, api_server) = (binary("etcd"), binary("kube-apiserver"));
+        let _turn = RUNTIME.block_on(STARTING.acquire());
         let sandbox = Sandbox::default();
         let [clients, peers] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
         let etcd = sandbox.spawn(sandbox.command(etcd).args([

@@ -18,7 +18,11 @@ use axum::{
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::{net::TcpListener, sync::watch, task::AbortHandle};
+use tokio::{
+    net::TcpListener,
+    sync::{RwLock, watch},
+    task::AbortHandle,
+};
 
 use crate::{
     control_plane::{ControlPlane, User},
@@ -81,6 +85,8 @@ struct Inner {
     /// True if the last cut broke the connections.
     cut: watch::Sender<bool>,
     frozen: watch::Sender<Option<&'static str>>,
+    /// False once the proxy is closed. Read-locked while a request is with the server.
+    open: RwLock<bool>,
 }
 
 /// The proxy. It adds no credentials: each request keeps its own.
@@ -104,6 +110,7 @@ impl Proxy {
             healed: watch::Sender::new(()),
             cut: watch::Sender::new(false),
             frozen: watch::Sender::new(None),
+            open: RwLock::new(true),
         });
         let listener = RUNTIME
             .block_on(TcpListener::bind("127.0.0.1:0"))
@@ -178,6 +185,15 @@ impl Proxy {
     pub fn node_writes(&self) -> usize {
         self.calls(Call::is_node_write).len()
     }
+
+    /// Sends nothing more on, not even what was delayed, and waits for the server to answer what it
+    /// has been sent. False if it is slow to, so that a write may yet land.
+    #[must_use]
+    pub fn close(&self) -> bool {
+        let close = async { *self.inner.open.write().await = false };
+        let in_time = async { tokio::time::timeout(Duration::from_secs(5), close).await };
+        RUNTIME.block_on(in_time).is_ok()
+    }
 }
 
 impl Drop for Proxy {
@@ -216,19 +232,20 @@ async fn handle(State(inner): State<Arc<Inner>>, request: Request) -> Response {
     if tapped {
         parts.headers.remove(header::ACCEPT_ENCODING);
     }
-    let (upstream, request) = (
-        inner.upstream.clone(),
-        Request::from_parts(parts, body.into()),
-    );
+    let (proxy, request) = (inner.clone(), Request::from_parts(parts, body.into()));
     let exchange = tokio::spawn(async move {
         match fault {
             Some(Fault::Delay) => drop(healed.changed().await),
             Some(Fault::Lag(lag)) => tokio::time::sleep(lag).await,
             _ => {}
         }
-        upstream.send(request).await
+        let open = proxy.open.read().await;
+        match *open {
+            true => proxy.upstream.send(request).await.ok(),
+            false => None,
+        }
     });
-    let Ok(Ok(response)) = exchange.await else {
+    let Ok(Some(response)) = exchange.await else {
         return failure_status(502);
     };
     let mut response = response.map(Body::new);

@@ -4,7 +4,8 @@ use std::{path::Path, process::Command, time::Duration};
 
 use serde_json::{Value, json};
 use taintgate_testkit::{
-    Api, ControlPlane, Controller, Proxy, User, consistently, eventually, kubelet, repository,
+    Api, ControlPlane, ControlPlanePool, Controller, PooledControlPlane, Proxy, User, consistently,
+    eventually, kubelet, repository,
 };
 
 pub(crate) const ISTIO: &str = "cni.istio.io/not-ready:NoSchedule";
@@ -31,17 +32,38 @@ pub(crate) fn gate(name: &str, overrides: Value) -> Value {
     json!({"apiVersion": "taintgate.dev/v1alpha1", "kind": "TaintGate", "metadata": {"name": name}, "spec": spec})
 }
 
+static WITHOUT_CRD: ControlPlanePool = ControlPlanePool::new(set_up);
+static WITH_CRD: ControlPlanePool = ControlPlanePool::new(|plane| {
+    set_up(plane);
+    plane.install_crd(taintgate());
+});
+
+fn set_up(plane: &ControlPlane) {
+    plane.apply(&repository().join("deploy/rbac.yaml"));
+    plane.api.create_namespace(NS);
+}
+
 pub(crate) struct Bed {
     pub(crate) api: Api,
     pub(crate) proxy: Proxy,
-    pub(crate) plane: ControlPlane,
+    pub(crate) plane: PooledControlPlane<'static>,
+}
+
+impl Drop for Bed {
+    fn drop(&mut self) {
+        // No request of this test's may land during the next one.
+        if !self.proxy.close() {
+            self.plane.forbid_reuse();
+        }
+    }
 }
 
 impl Bed {
     pub(crate) fn new() -> Self {
-        let plane = ControlPlane::start();
-        plane.apply(&repository().join("deploy/rbac.yaml"));
-        plane.api.create_namespace(NS);
+        Self::on(WITHOUT_CRD.take())
+    }
+
+    fn on(plane: PooledControlPlane<'static>) -> Self {
         Self {
             api: plane.api.clone(),
             proxy: Proxy::start(&plane),
@@ -50,8 +72,7 @@ impl Bed {
     }
 
     pub(crate) fn with_gates(gates: impl IntoIterator<Item = Value>) -> Self {
-        let bed = Self::new();
-        bed.plane.install_crd(taintgate());
+        let bed = Self::on(WITH_CRD.take());
         for gate in gates {
             bed.api.create(GATES, &gate);
         }
@@ -76,6 +97,7 @@ impl Bed {
 
     /// `taintgate run` straight to the API server, over TLS, with default levels.
     pub(crate) fn run_direct(&self, args: &[&str]) -> Controller {
+        self.plane.forbid_reuse();
         let kubeconfig = self.plane.kubeconfig(User::Controller);
         self.spawn(Controller::command(&self.plane.sandbox, taintgate(), &kubeconfig).args(args))
     }

@@ -1,4 +1,4 @@
-//! The real binary against a real control plane. Each test has one of its own.
+//! The real binary against a real control plane. Each test has one to itself while it runs.
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
