@@ -6,12 +6,8 @@
 use std::sync::LazyLock;
 
 use serde_json::json;
-use taintgate_core::{
-    decision::{Facts, Memory, Question, Room, decide},
-    gate::Gate,
-    object::Node,
-    taint::Taint,
-};
+use taintgate_gate::{CapState, DecisionInput, Facts, Gate, NodeHistory, decide};
+use taintgate_model::{object::Node, taint::Taint};
 
 /// The timeout is longer than the node's age, so no claim of an early start can open it.
 static GATE: LazyLock<Gate> = LazyLock::new(|| {
@@ -41,20 +37,20 @@ static NODES: LazyLock<[Node; 2]> = LazyLock::new(|| {
 
 /// The node's taints once nothing more is written.
 fn settle(mut node: Node) -> Vec<Taint> {
-    let mut memory = Memory::default();
+    let mut history = NodeHistory::default();
     for _ in 0..5 {
-        let decision = decide(&Question {
+        let decision = decide(&DecisionInput {
             node: &node,
             gates: std::slice::from_ref(&GATE),
             facts: &Facts::default(),
-            memory: &memory,
-            room: &|_| Room::Free,
+            history: &history,
+            cap: &|_| CapState::Free,
             now: "2026-01-01T01:00:00Z".parse().expect("a time"),
         });
         let Some(change) = decision.change else {
             return node.taints;
         };
-        (node.taints, node.state, memory) = (change.taints, change.state, decision.memory);
+        (node.taints, node.state, history) = (change.taints, change.state, decision.history);
     }
     panic!("the writes do not end: {:?}", node.state);
 }

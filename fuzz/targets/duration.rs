@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use taintgate_core::time::{Timestamp, after, format_duration, parse_duration};
+use taintgate_model::time::{Timestamp, after, format_duration, parse_duration};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Some(duration) = parse_duration(text) else {

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use taintgate_core::quantity::Quantity;
+use taintgate_model::quantity::Quantity;
 
 /// A second reading, in floating point.
 fn estimate(text: &str) -> Option<f64> {

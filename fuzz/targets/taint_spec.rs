@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use taintgate_core::{
+use taintgate_model::{
     taint::{Effect, Taint},
     taint_spec::{TaintSpec, apply},
 };

@@ -10,9 +10,9 @@ use kube::core::{
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
-use taintgate_core::{
+use taintgate_gate::Source;
+use taintgate_model::{
     Str,
-    decision::Source,
     object::{Kind, Object, group},
     selector::Selector,
 };

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
-use taintgate_core::{
+use taintgate_model::{
     object::{Kind, Node, Pod},
     taint::Taint,
     time::Timestamp,

@@ -12,7 +12,7 @@ use std::{
 };
 
 use kube::core::Status;
-use taintgate_core::{Str, text::truncated};
+use taintgate_model::{Str, text::truncated};
 
 use crate::client::THROUGH_KUBECTL;
 

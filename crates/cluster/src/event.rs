@@ -2,7 +2,7 @@
 
 use serde::de::IgnoredAny;
 use serde_json::json;
-use taintgate_core::{
+use taintgate_model::{
     Str,
     object::Kind,
     text::{printable, truncated},

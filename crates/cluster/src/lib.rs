@@ -16,6 +16,7 @@ mod mirror;
 mod page;
 mod scope;
 mod snapshot;
+mod store;
 mod watch;
 mod write;
 
@@ -28,5 +29,6 @@ pub use error::ApiError;
 pub use event::{NodeEvent, Reason};
 pub use mirror::Mirror;
 pub use scope::{Pods, Scope};
-pub use watch::Event;
+pub use store::WatchStore;
+pub use watch::WatchEvent;
 pub use write::NodeWrite;

@@ -5,48 +5,42 @@ use std::{
     time::Duration,
 };
 
-use serde::Deserialize;
 use serde_json::value::RawValue;
-use taintgate_core::{Str, object::Object, snapshot::Builder};
+use taintgate_model::{Builder, Str, Watched, object::Object};
 use tokio::{
     sync::mpsc,
     task::{AbortHandle, JoinSet},
     time::{Instant, timeout_at},
 };
 
-use crate::{Api, ApiError, Collection, Event, Scope};
+use crate::{Api, ApiError, Collection, Scope, WatchEvent, WatchStore};
 
 /// How long changes are gathered before the next snapshot; less while watches are starting.
 const PACE: [Duration; 2] = [Duration::from_secs(1), Duration::from_millis(50)];
 
-type Message = (Collection, Event<Box<RawValue>>);
+type Message = (Collection, WatchEvent<Box<RawValue>>);
 
 /// A live copy of what a [`Scope`] covers.
 pub struct Mirror {
     api: Api,
     scope: Scope,
-    feeds: BTreeMap<Collection, Feed>,
+    watches: BTreeMap<Collection, Watch>,
     tasks: JoinSet<()>,
     channel: (mpsc::Sender<Message>, mpsc::Receiver<Message>),
 }
 
-struct Feed {
+struct Watch {
     task: AbortHandle,
-    objects: BTreeMap<Key, Object>,
-    /// `None` while it is being listed.
-    health: Option<Result<(), ApiError>>,
+    store: WatchStore,
+    objects: BTreeMap<Str, Keyed>,
 }
 
-#[derive(Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(default)]
-struct Key {
-    namespace: Str,
-    name: Str,
-}
+struct Keyed(Str, Object);
 
-#[derive(Deserialize)]
-struct Keyed {
-    metadata: Key,
+impl Watched for Keyed {
+    fn key(&self) -> &Str {
+        &self.0
+    }
 }
 
 impl Mirror {
@@ -55,7 +49,7 @@ impl Mirror {
         Self {
             api,
             scope,
-            feeds: BTreeMap::new(),
+            watches: BTreeMap::new(),
             tasks: JoinSet::new(),
             channel: mpsc::channel(256),
         }
@@ -64,7 +58,7 @@ impl Mirror {
     /// Waits about a second, then adds the cluster's objects to a new builder. After an error the
     /// watches keep trying, and it may be called again.
     pub async fn next(&mut self, new_builder: impl Fn() -> Builder) -> Result<Builder, ApiError> {
-        let mut pace = PACE[usize::from(self.feeds.is_empty())];
+        let mut pace = PACE[usize::from(self.watches.is_empty())];
         loop {
             let deadline = Instant::now() + std::mem::replace(&mut pace, PACE[1]);
             while let Ok(Some((collection, event))) =
@@ -72,20 +66,24 @@ impl Mirror {
             {
                 self.apply(&collection, event)?;
             }
-            if self.feeds.values().any(|feed| feed.health.is_none()) {
+            if self
+                .watches
+                .values()
+                .any(|watch| watch.store.health.is_none())
+            {
                 continue;
             }
             let mut builder = new_builder();
-            for (collection, feed) in &self.feeds {
-                match &feed.health {
+            for (collection, watch) in &self.watches {
+                match &watch.store.health {
                     Some(Err(error)) => {
                         self.scope
                             .note_failure(&mut builder, collection.kind, error.clone())?
                     }
-                    _ => feed
+                    _ => watch
                         .objects
                         .values()
-                        .for_each(|object| builder.add(object.clone())),
+                        .for_each(|Keyed(_, object)| builder.add(object.clone())),
                 }
             }
             if !self.watch(self.scope.collections(builder.peek())) {
@@ -96,27 +94,27 @@ impl Mirror {
 
     /// Starts and stops watches. True if any started.
     fn watch(&mut self, mut wanted: BTreeSet<Collection>) -> bool {
-        for (_, feed) in self
-            .feeds
+        for (_, watch) in self
+            .watches
             .extract_if(.., |collection, _| !wanted.remove(collection))
         {
-            feed.task.abort();
+            watch.task.abort();
         }
         while self.tasks.try_join_next().is_some() {}
         for collection in &wanted {
             let tag = collection.clone();
-            let watch =
+            let task =
                 self.api
                     .clone()
                     .watch(collection.clone(), self.channel.0.clone(), move |event| {
                         (tag.clone(), event)
                     });
-            let feed = Feed {
-                task: self.tasks.spawn(watch),
+            let watch = Watch {
+                task: self.tasks.spawn(task),
                 objects: BTreeMap::new(),
-                health: None,
+                store: WatchStore::default(),
             };
-            self.feeds.insert(collection.clone(), feed);
+            self.watches.insert(collection.clone(), watch);
         }
         !wanted.is_empty()
     }
@@ -124,22 +122,16 @@ impl Mirror {
     fn apply(
         &mut self,
         collection: &Collection,
-        event: Event<Box<RawValue>>,
+        event: WatchEvent<Box<RawValue>>,
     ) -> Result<(), ApiError> {
-        let Some(feed) = self.feeds.get_mut(collection) else {
+        let Some(watch) = self.watches.get_mut(collection) else {
             return Ok(());
         };
-        let key =
-            |raw: &RawValue| serde_json::from_str::<Keyed>(raw.get()).map(|keyed| keyed.metadata);
-        match event {
-            Event::Applied(raw) => drop(feed.objects.insert(key(&raw)?, collection.decode(&raw)?)),
-            Event::Deleted(raw) => drop(feed.objects.remove(&key(&raw)?)),
-            Event::Listing => (feed.objects, feed.health) = (BTreeMap::new(), None),
-            Event::Interrupted => feed.health = None,
-            Event::Absent => (feed.objects, feed.health) = (BTreeMap::new(), Some(Ok(()))),
-            Event::Synced => feed.health = Some(Ok(())),
-            Event::Resumed => {}
-            Event::Failed(error) => feed.health = Some(Err(error)),
+        let event = event.try_map(|raw: Box<RawValue>| {
+            (collection.decode(&raw)).map(|object| Keyed(object.id().to_string().into(), object))
+        })?;
+        if let Some(change) = watch.store.advance(event) {
+            change.apply(&mut watch.objects);
         }
         Ok(())
     }

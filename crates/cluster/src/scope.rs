@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use taintgate_core::{
-    Str,
-    decision::Source,
+use taintgate_gate::{Source, WatchPlan, gates_of};
+use taintgate_model::{
+    Builder, Snapshot, Str,
     object::{Kind, Lease},
-    snapshot::{Builder, Snapshot},
 };
 
 use crate::{ApiError, Collection};
@@ -71,11 +70,7 @@ impl Scope {
         if self.lease {
             lists.insert(Collection::all(Kind::Lease).with_field("metadata.name", Lease::NAME));
         }
-        for source in so_far
-            .daemon_set_facts()
-            .plan_watches(&so_far.gates)
-            .watched
-        {
+        for source in WatchPlan::of_snapshot(so_far, &gates_of(so_far)).watched {
             // A DaemonSet says why a pod that a gate selects by its labels is missing, too.
             if source != Source::CsiNodes {
                 lists.insert(Collection::all(Kind::DaemonSet));

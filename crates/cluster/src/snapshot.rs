@@ -5,10 +5,10 @@ use std::{cell::RefCell, collections::BTreeSet, time::Duration};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, value::RawValue};
-use taintgate_core::{
+use taintgate_model::{
+    Builder,
     object::{Kind, Object},
     selector::Selector,
-    snapshot::Builder,
 };
 
 use crate::{Api, ApiError, Backoff, Collection, Scope, collection::Served, page::Page};

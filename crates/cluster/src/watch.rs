@@ -12,7 +12,7 @@ use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
 };
-use taintgate_core::Str;
+use taintgate_model::Str;
 use tokio::{
     io::AsyncBufReadExt,
     sync::mpsc,
@@ -34,7 +34,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// What a watch reports.
 #[derive(Debug)]
-pub enum Event<T> {
+pub enum WatchEvent<T> {
     /// A list begins. What it does not mention before `Synced` no longer exists.
     Listing,
     /// The object was listed, added or changed.
@@ -53,6 +53,25 @@ pub enum Event<T> {
     Failed(ApiError),
 }
 
+impl<T> WatchEvent<T> {
+    /// The same event, with its object converted.
+    pub(crate) fn try_map<U, E>(
+        self,
+        convert: impl FnOnce(T) -> Result<U, E>,
+    ) -> Result<WatchEvent<U>, E> {
+        Ok(match self {
+            Self::Applied(object) => WatchEvent::Applied(convert(object)?),
+            Self::Deleted(object) => WatchEvent::Deleted(convert(object)?),
+            Self::Listing => WatchEvent::Listing,
+            Self::Synced => WatchEvent::Synced,
+            Self::Resumed => WatchEvent::Resumed,
+            Self::Absent => WatchEvent::Absent,
+            Self::Interrupted => WatchEvent::Interrupted,
+            Self::Failed(error) => WatchEvent::Failed(error),
+        })
+    }
+}
+
 #[derive(Deserialize)]
 struct Line<T> {
     #[serde(rename = "type")]
@@ -61,12 +80,12 @@ struct Line<T> {
 }
 
 impl Api {
-    /// Sends each [`Event`] of the collection, wrapped by `wrap`, until the receiver is dropped.
+    /// Sends each [`WatchEvent`] of the collection, wrapped by `wrap`, until the receiver is dropped.
     pub async fn watch<T: DeserializeOwned, M>(
         self,
         collection: Collection,
         sender: mpsc::Sender<M>,
-        wrap: impl Fn(Event<T>) -> M,
+        wrap: impl Fn(WatchEvent<T>) -> M,
     ) {
         let emit = |event| {
             let (message, sender) = (wrap(event), &sender);
@@ -82,14 +101,14 @@ impl Api {
             let Err(error) = watcher.list_and_follow(&emit).await;
             let wait = watcher.backoff.after(&error);
             let event = match error.code() {
-                Some(410) => Event::Interrupted,
+                Some(410) => WatchEvent::Interrupted,
                 _ => match watcher.api.served(&watcher.collection, &error).await {
-                    Served::No => Event::Absent,
+                    Served::No => WatchEvent::Absent,
                     Served::As(collection) => {
                         watcher.collection = collection;
-                        Event::Interrupted
+                        WatchEvent::Interrupted
                     }
-                    Served::Unknown => Event::Failed(error),
+                    Served::Unknown => WatchEvent::Failed(error),
                 },
             };
             emit(event).await;
@@ -108,7 +127,7 @@ struct Watcher {
 impl Watcher {
     async fn list_and_follow<T: DeserializeOwned, F: Future<Output = ()>>(
         &mut self,
-        emit: &impl Fn(Event<T>) -> F,
+        emit: &impl Fn(WatchEvent<T>) -> F,
     ) -> Result<std::convert::Infallible, ApiError> {
         let mut version = self.list(emit).await?;
         let mut turned_away: Option<Instant> = None;
@@ -124,9 +143,9 @@ impl Watcher {
             let since = *turned_away.get_or_insert_with(Instant::now);
             let lasting = since.elapsed() + wait > PATIENCE;
             emit(if lasting {
-                Event::Failed(error)
+                WatchEvent::Failed(error)
             } else {
-                Event::Interrupted
+                WatchEvent::Interrupted
             })
             .await;
             sleep(wait).await;
@@ -139,7 +158,7 @@ impl Watcher {
         &mut self,
         version: &mut String,
         turned_away: &mut Option<Instant>,
-        emit: &impl Fn(Event<T>) -> F,
+        emit: &impl Fn(WatchEvent<T>) -> F,
     ) -> Result<std::convert::Infallible, ApiError> {
         if turned_away.is_some() {
             // Nothing may be decided until what was missed is in. The end of a short watch shows that.
@@ -149,7 +168,7 @@ impl Watcher {
         // An account may be allowed to list but not to watch, so the list alone proves nothing.
         let mut body = self.open(version, WATCH_SECONDS).await?;
         *turned_away = None;
-        emit(Event::Synced).await;
+        emit(WatchEvent::Synced).await;
         loop {
             let opened = Instant::now();
             let outcome = self.follow(body, version, emit).await;
@@ -166,13 +185,13 @@ impl Watcher {
                 sleep(Duration::from_millis(250)).await;
             }
             body = self.open(version, WATCH_SECONDS).await?;
-            emit(Event::Resumed).await;
+            emit(WatchEvent::Resumed).await;
         }
     }
 
     async fn list<T: DeserializeOwned, F: Future<Output = ()>>(
         &mut self,
-        emit: &impl Fn(Event<T>) -> F,
+        emit: &impl Fn(WatchEvent<T>) -> F,
     ) -> Result<String, ApiError> {
         let mut params = self.collection.list_params(PAGE);
         loop {
@@ -188,10 +207,10 @@ impl Watcher {
             }
             let Page { metadata, items } = page?;
             if params.continue_token.is_none() {
-                emit(Event::Listing).await;
+                emit(WatchEvent::Listing).await;
             }
             for item in items.unwrap_or_default() {
-                emit(Event::Applied(item)).await;
+                emit(WatchEvent::Applied(item)).await;
             }
             if metadata.next.is_empty() {
                 return Ok(metadata.resource_version);
@@ -221,7 +240,7 @@ impl Watcher {
         &self,
         body: Body,
         version: &mut String,
-        emit: &impl Fn(Event<T>) -> F,
+        emit: &impl Fn(WatchEvent<T>) -> F,
     ) -> Result<(), ApiError> {
         let mut reader = StreamReader::new(body.into_data_stream().map_err(io::Error::other));
         let (mut line, mut last) = (Vec::new(), Vec::new());
@@ -251,11 +270,11 @@ impl Watcher {
 }
 
 /// `None` for a bookmark.
-fn decode<T: DeserializeOwned>(line: &[u8]) -> Result<Option<Event<T>>, ApiError> {
+fn decode<T: DeserializeOwned>(line: &[u8]) -> Result<Option<WatchEvent<T>>, ApiError> {
     let decoded = match serde_json::from_slice::<Line<T>>(line) {
         Ok(Line { kind, object }) => match kind.as_str() {
-            "ADDED" | "MODIFIED" => return Ok(Some(Event::Applied(object))),
-            "DELETED" => return Ok(Some(Event::Deleted(object))),
+            "ADDED" | "MODIFIED" => return Ok(Some(WatchEvent::Applied(object))),
+            "DELETED" => return Ok(Some(WatchEvent::Deleted(object))),
             _ => Ok(None),
         },
         Err(error) => Err(error.into()),

@@ -2,7 +2,8 @@
 
 use http::{Request, header};
 use serde_json::json;
-use taintgate_core::{Str, decision::STATE_ANNOTATION, object::Node, taint::Taint};
+use taintgate_gate::STATE_ANNOTATION;
+use taintgate_model::{Str, object::Node, taint::Taint};
 
 use crate::{
     Api, ApiError,

@@ -1,50 +1,40 @@
 //! What the watches have reported, and which watches the gates call for.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
-use taintgate_cluster::Event;
-use taintgate_core::{
-    Str,
-    decision::{Facts, Health, PodQuery, Source},
-    gate::{Gate, StoredGate},
-    object::{Agent, CsiNode, DaemonSet, Node, NodeCondition, Resources},
+use taintgate_cluster::WatchEvent;
+use taintgate_gate::{Facts, Gate, GateStatus, Health, PodQuery, Source, WatchPlan};
+use taintgate_model::{
+    Interner, StoreChange, Str, Touched, Watched,
+    object::{Agent, CsiNode, DaemonSet, Node, NodeCondition, Resources, TaintGate},
     time::Timestamp,
 };
 use tracing::debug;
 
 use crate::{
-    feed::{Feed, FeedState, Step},
-    intern::Interner,
     logging::UNTAINT,
+    watch::{Watch, WatchStatus},
 };
 
 /// One event of one watch.
 #[derive(Debug)]
 pub(crate) enum Update {
-    Nodes(Event<Node>),
-    Gates(Event<Box<StoredGate>>),
-    Pods(PodQuery, Event<Agent>),
-    DaemonSets(Option<Str>, Event<DaemonSet>),
-    CsiNodes(Event<CsiNode>),
-}
-
-/// The nodes whose decision an update may have changed, or which are gone.
-#[derive(Debug, PartialEq)]
-pub(crate) enum Touched {
-    Nothing,
-    Node(Str),
-    All,
+    Nodes(WatchEvent<Node>),
+    Gates(WatchEvent<Box<TaintGate>>),
+    Pods(PodQuery, WatchEvent<Agent>),
+    DaemonSets(Option<Str>, WatchEvent<DaemonSet>),
+    CsiNodes(WatchEvent<CsiNode>),
 }
 
 #[derive(Default)]
 pub(crate) struct Cache {
-    pub(crate) nodes: HashMap<Str, Box<Node>>,
+    pub(crate) nodes: BTreeMap<Str, Box<Node>>,
     /// The gates in force, oldest first.
     pub(crate) gates: Vec<Gate>,
     pub(crate) stored: BTreeMap<Str, StoredGate>,
     pub(crate) facts: Facts,
     /// The watches that should be running.
-    pub(crate) feeds: BTreeMap<Feed, FeedState>,
+    pub(crate) watches: BTreeMap<Watch, WatchStatus>,
     pub(crate) built_in: Option<Gate>,
     dry_run: bool,
     conditions: Interner<[NodeCondition]>,
@@ -58,8 +48,8 @@ impl Cache {
         let mut cache = Self {
             built_in,
             dry_run,
-            feeds: [Feed::Nodes, Feed::Gates]
-                .map(|feed| (feed, FeedState::default()))
+            watches: [Watch::Nodes, Watch::Gates]
+                .map(|watch| (watch, WatchStatus::default()))
                 .into(),
             ..Self::default()
         };
@@ -67,16 +57,20 @@ impl Cache {
         cache
     }
 
-    pub(crate) fn is_synced(&self, feed: &Feed) -> bool {
-        self.feeds
-            .get(feed)
+    pub(crate) fn is_synced(&self, watch: &Watch) -> bool {
+        self.watches
+            .get(watch)
             .is_some_and(|state| state.health == Health::Synced)
     }
 
     /// Whether decisions may be acted on. A node that is out of date cannot be harmed, since the
     /// write asserts its version; a gate that we have not heard of can be.
     pub(crate) fn is_complete(&self) -> bool {
-        self.is_synced(&Feed::Gates) && self.feeds.get(&Feed::Nodes).is_some_and(|s| s.has_synced)
+        self.is_synced(&Watch::Gates)
+            && self
+                .watches
+                .get(&Watch::Nodes)
+                .is_some_and(|s| s.store.has_synced)
     }
 
     /// Whether start-up is over. A stored gate's failed watch is for its status to report, and
@@ -87,181 +81,109 @@ impl Cache {
             .iter()
             .filter(|g| !self.stored.contains_key(&g.name));
         let required: Vec<Source> = in_force
-            .flat_map(|gate| self.facts.sources_of(gate))
+            .flat_map(|gate| gate.sources(&self.facts))
             .collect();
-        self.feeds.iter().all(|(feed, state)| match feed {
-            Feed::Source(source) if !required.contains(source) => state.health != Health::Syncing,
+        self.watches.iter().all(|(watch, state)| match watch {
+            Watch::Source(source) if !required.contains(source) => state.health != Health::Syncing,
             _ => state.health == Health::Synced,
         })
     }
 
+    /// Returns the nodes whose decision the update may have changed, or which are gone.
     pub(crate) fn apply(&mut self, update: Update, now: Timestamp) -> Touched {
         match update {
-            Update::Nodes(event) => {
-                self.step(Feed::Nodes, event, now, |n| &n.name, Self::edit_nodes)
-            }
-            Update::Gates(event) => {
-                self.step(Feed::Gates, event, now, |g| &g.gate.name, Self::edit_gates)
-            }
+            Update::Nodes(event) => self.step(Watch::Nodes, event, now, Self::change_nodes),
+            Update::Gates(event) => self.step(Watch::Gates, event, now, |cache, change| {
+                change.apply(&mut cache.stored);
+                cache.collect_gates()
+            }),
             Update::Pods(query, event) => {
-                let feed = Feed::Source(Source::Pods(query.clone()));
-                self.step(
-                    feed,
-                    event,
-                    now,
-                    |p| &p.uid,
-                    |cache, step| cache.edit_pods(query, step, now),
-                )
+                let watch = Watch::Source(Source::Pods(query.clone()));
+                self.step(watch, event, now, |cache, change| {
+                    cache.change_pods(&query, change, now)
+                })
             }
             Update::DaemonSets(namespace, event) => {
-                let feed = Feed::Source(Source::DaemonSets(namespace.clone()));
-                self.step(
-                    feed,
-                    event,
-                    now,
-                    |d| &d.id,
-                    |cache, step| cache.edit_daemon_sets(namespace, step),
-                )
+                let watch = Watch::Source(Source::DaemonSets(namespace.clone()));
+                self.step(watch, event, now, |cache, change| {
+                    let touched = cache.facts.change_daemon_sets(namespace, change);
+                    if touched != Touched::Nothing {
+                        cache.plan_watches();
+                    }
+                    touched
+                })
             }
             Update::CsiNodes(event) => self.step(
-                Feed::Source(Source::CsiNodes),
+                Watch::Source(Source::CsiNodes),
                 event,
                 now,
-                |c| &c.name,
-                Self::edit_csi_nodes,
+                |cache, change| change.apply(&mut cache.facts.csi_nodes),
             ),
         }
     }
 
-    fn step<T>(
+    fn step<T: Watched>(
         &mut self,
-        feed: Feed,
-        event: Event<T>,
+        watch: Watch,
+        event: WatchEvent<T>,
         now: Timestamp,
-        key: fn(&T) -> &Str,
-        edit: impl FnOnce(&mut Self, Step<T>) -> Touched,
+        edit: impl FnOnce(&mut Self, StoreChange<T>) -> Touched,
     ) -> Touched {
-        let Some(state) = self.feeds.get_mut(&feed) else {
+        let Some(state) = self.watches.get_mut(&watch) else {
             return Touched::Nothing;
         };
         let before = state.health.clone();
-        let step = state.advance(&feed, event, key);
+        let step = state.advance(&watch, event);
         let health = state.health.clone();
         if health == Health::Synced || state.heard.is_none() {
             state.heard = Some(now);
         }
         let touched = step.map_or(Touched::Nothing, |step| edit(self, step));
-        match feed {
-            Feed::Source(source) if health != before => {
+        match watch {
+            Watch::Source(source) if health != before => {
                 self.facts.health.insert(source, health);
                 Touched::All
             }
             // No decision looks at a source that is not synced.
-            Feed::Source(_) if health != Health::Synced => Touched::Nothing,
+            Watch::Source(_) if health != Health::Synced => Touched::Nothing,
             _ => touched,
         }
     }
 
-    fn edit_nodes(&mut self, step: Step<Node>) -> Touched {
-        match step {
-            Step::Put(mut node) => {
-                self.conditions.share(&mut node.conditions);
-                self.allocatable.share(&mut node.allocatable);
-                self.texts.share_text(&mut node.name);
-                // Timers and waiting events still hold the last version's copies.
-                if let Some(old) = self.nodes.get(&node.name)
-                    && (&old.uid, &old.boot_id) == (&node.uid, &node.boot_id)
-                {
-                    (node.uid, node.boot_id) = (old.uid.clone(), old.boot_id.clone());
-                }
-                let name = node.name.clone();
-                self.nodes.insert(name.clone(), Box::new(node));
-                Touched::Node(name)
-            }
-            Step::Remove(node) => {
-                self.nodes.remove(&node.name);
-                Touched::Node(node.name)
-            }
-            Step::Keep(listed) => {
-                self.nodes.retain(|name, _| listed.contains(name));
-                Touched::All
+    fn change_nodes(&mut self, mut change: StoreChange<Node>) -> Touched {
+        if let StoreChange::Put(node) = &mut change {
+            self.conditions.share(&mut node.conditions);
+            self.allocatable.share(&mut node.allocatable);
+            self.texts.share_text(&mut node.name);
+            // Timers and waiting events still hold the last version's copies.
+            if let Some(old) = self.nodes.get(&node.name)
+                && (&old.uid, &old.boot_id) == (&node.uid, &node.boot_id)
+            {
+                (node.uid, node.boot_id) = (old.uid.clone(), old.boot_id.clone());
             }
         }
+        change.apply(&mut self.nodes)
     }
 
-    fn edit_gates(&mut self, step: Step<Box<StoredGate>>) -> Touched {
-        match step {
-            Step::Put(stored) => drop(self.stored.insert(stored.gate.name.clone(), *stored)),
-            Step::Remove(stored) => drop(self.stored.remove(&stored.gate.name)),
-            Step::Keep(listed) => self.stored.retain(|name, _| listed.contains(name)),
-        }
-        self.collect_gates()
-    }
-
-    fn edit_pods(&mut self, query: PodQuery, step: Step<Agent>, now: Timestamp) -> Touched {
-        let wanted = matches!(&step, Step::Put(pod) if query.keeps(pod));
-        let by_node = self.facts.pods.entry(query).or_default();
-        let mut pod = match step {
-            Step::Put(pod) | Step::Remove(pod) => pod,
-            Step::Keep(listed) => {
-                by_node.retain(|_, pods| keep_listed(pods, &listed));
-                return Touched::All;
+    fn change_pods(
+        &mut self,
+        query: &PodQuery,
+        mut change: StoreChange<Agent>,
+        now: Timestamp,
+    ) -> Touched {
+        if let StoreChange::Put(pod) = &mut change
+            && query.keeps(pod)
+        {
+            for text in pod.daemon_set.iter_mut().chain([&mut pod.node]) {
+                self.texts.share_text(text);
             }
-        };
-        for text in pod.daemon_set.iter_mut().chain([&mut pod.node]) {
-            self.texts.share_text(text);
-        }
-        let node = pod.node.clone();
-        let mut pods = by_node.remove(&node).unwrap_or_default();
-        let old = (pods.iter().position(|old| old.uid == pod.uid)).map(|at| pods.remove(at));
-        if wanted {
-            old.as_ref().inspect(|old| pod.succeed(old, now));
             debug!(target: UNTAINT, "cniPods event: {}", pod.name);
-            if pod.ready && !old.as_ref().is_some_and(|old| old.ready) {
-                debug!(target: UNTAINT, "pod {} on node {node} ready!", pod.name);
-            }
-            pods.reserve_exact(1);
-            pods.push(pod);
-        }
-        if !pods.is_empty() {
-            by_node.insert(node.clone(), pods);
-        }
-        if wanted || old.is_some() {
-            Touched::Node(node)
-        } else {
-            Touched::Nothing
-        }
-    }
-
-    fn edit_daemon_sets(&mut self, namespace: Option<Str>, step: Step<DaemonSet>) -> Touched {
-        let sets = self.facts.daemon_sets.entry(namespace).or_default();
-        match step {
-            Step::Put(set) if sets.get(&set.id) == Some(&set) => return Touched::Nothing,
-            Step::Put(set) => drop(sets.insert(set.id.clone(), set)),
-            Step::Remove(set) => drop(sets.remove(&set.id)),
-            Step::Keep(listed) => sets.retain(|id, _| listed.contains(id)),
-        }
-        self.plan_feeds();
-        Touched::All
-    }
-
-    fn edit_csi_nodes(&mut self, step: Step<CsiNode>) -> Touched {
-        let csi_nodes = &mut self.facts.csi_nodes;
-        match step {
-            Step::Put(csi) => {
-                let name = csi.name.clone();
-                csi_nodes.insert(name.clone(), csi);
-                Touched::Node(name)
-            }
-            Step::Remove(csi) => {
-                csi_nodes.remove(&csi.name);
-                Touched::Node(csi.name)
-            }
-            Step::Keep(listed) => {
-                csi_nodes.retain(|name, _| listed.contains(name));
-                Touched::All
+            let known = self.facts.pods_on(query, &pod.node);
+            if pod.ready && !known.iter().any(|old| old.uid == pod.uid && old.ready) {
+                debug!(target: UNTAINT, "pod {} on node {} ready!", pod.name, pod.node);
             }
         }
+        self.facts.change_pods(query, change, now)
     }
 
     fn collect_gates(&mut self) -> Touched {
@@ -279,35 +201,43 @@ impl Cache {
             return Touched::Nothing;
         }
         self.gates = gates;
-        self.plan_feeds();
+        self.plan_watches();
         Touched::All
     }
 
     /// Starts what the gates need and drops the rest.
-    fn plan_feeds(&mut self) {
-        let plan = self.facts.plan_watches(&self.gates);
-        self.facts.health = plan.failures().collect();
-        let wanted = plan.watched;
-        self.feeds
-            .retain(|feed, _| feed.source().is_none_or(|source| wanted.contains(source)));
-        let facts = &mut self.facts;
-        facts
-            .pods
-            .retain(|query, _| wanted.contains(&Source::Pods(query.clone())));
-        facts
-            .daemon_sets
-            .retain(|space, _| wanted.contains(&Source::DaemonSets(space.clone())));
-        if !wanted.contains(&Source::CsiNodes) {
-            facts.csi_nodes = HashMap::new();
-        }
-        for source in wanted {
-            let state = self.feeds.entry(Feed::Source(source.clone())).or_default();
-            facts.health.insert(source, state.health.clone());
-        }
+    fn plan_watches(&mut self) {
+        let plan = WatchPlan::new(&self.gates, &self.facts);
+        (self.watches).retain(|watch, _| {
+            watch
+                .source()
+                .is_none_or(|source| plan.watched.contains(source))
+        });
+        plan.apply(&mut self.facts, |source| {
+            let status = self
+                .watches
+                .entry(Watch::Source(source.clone()))
+                .or_default();
+            status.health.clone()
+        });
     }
 }
 
-fn keep_listed(pods: &mut Vec<Agent>, listed: &HashSet<Str>) -> bool {
-    pods.retain(|pod| listed.contains(&pod.uid));
-    !pods.is_empty()
+/// A TaintGate of the cluster's, and what it means.
+#[derive(Debug)]
+pub(crate) struct StoredGate {
+    pub(crate) generation: i64,
+    pub(crate) gate: Gate,
+    pub(crate) status: GateStatus,
+}
+
+impl From<Box<TaintGate>> for StoredGate {
+    fn from(object: Box<TaintGate>) -> Self {
+        Self {
+            gate: Gate::from(&*object),
+            generation: object.generation,
+            // One that cannot be read is written anew.
+            status: serde_json::from_value(object.status).unwrap_or_default(),
+        }
+    }
 }

@@ -4,10 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 use taintgate_cluster::Api;
-use taintgate_core::{
-    gate::{GROUP, PLURAL, missing_from_crd},
-    text::some_of,
-};
+use taintgate_gate::{GROUP, PLURAL, missing_from_crd};
+use taintgate_model::text::some_of;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, warn};
 

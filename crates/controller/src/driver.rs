@@ -18,13 +18,15 @@ use tokio::{
 use tracing::{info, warn};
 
 use crate::{
-    Shared, crd,
-    feed::Feed,
+    clock::Now,
+    crd,
     http::krtz::Announcer,
     leader::Leadership,
     logging::{CONTROLLERS, DEFAULT},
-    reconciler::{Now, Reconciler, Write},
+    reconciler::{Reconciler, Shared},
+    watch::Watch,
     watches::{Message, Watches},
+    write::Write,
 };
 
 /// How many updates may wait. A full channel holds the watches back.
@@ -65,8 +67,8 @@ pub(crate) async fn drive(
             let now = Now::read();
             state.set_leading(leadership.holds(), now);
             state.wake(now);
-            if state.orders_census() {
-                watches.restart(&Feed::Nodes);
+            if state.orders_relist() {
+                watches.restart(&Watch::Nodes);
             }
             if state.awaits_the_crd() && crd_reads.is_empty() {
                 crd_reads.push(crd::read_deletion(&api, state.cache.facts.crd_terminating));

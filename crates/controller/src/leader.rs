@@ -10,8 +10,8 @@
 use std::time::Duration;
 
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
-use taintgate_cluster::{Api, ApiError, Backoff, Collection, Event};
-use taintgate_core::{
+use taintgate_cluster::{Api, ApiError, Backoff, Collection, WatchEvent};
+use taintgate_model::{
     object::{self, Kind},
     time::Timestamp,
 };
@@ -121,7 +121,7 @@ impl Elector {
             info!(target: DEFAULT, identity = %self.identity, "leader election lock obtained: {LEASE}");
             self.renew(lease).await;
             self.until.send_replace(Instant::now());
-            warn!(target: DEFAULT, "leader election lock lost: {LEASE}; standing by");
+            warn!(target: DEFAULT, "leader election lock lost: {LEASE}; kept by");
         }
     }
 
@@ -153,7 +153,7 @@ impl Elector {
         }
     }
 
-    async fn stand_by(&mut self, mut events: mpsc::Receiver<Event<Lease>>) -> Lease {
+    async fn stand_by(&mut self, mut events: mpsc::Receiver<WatchEvent<Lease>>) -> Lease {
         let (mut seen, mut backoff) = (Observation::default(), Backoff::default());
         let (mut listed, mut not_before) = (false, Instant::now());
         loop {
@@ -166,15 +166,15 @@ impl Elector {
             tokio::select! {
                 biased;
                 Some(event) = events.recv() => match event {
-                    Event::Listing => listed = false,
-                    Event::Applied(lease) => {
+                    WatchEvent::Listing => listed = false,
+                    WatchEvent::Applied(lease) => {
                         listed = true;
                         seen.see(Some(lease), Instant::now());
                     }
-                    Event::Deleted(_) => seen.see(None, Instant::now()),
-                    Event::Synced if !listed => seen.see(None, Instant::now()),
-                    Event::Failed(error) => self.complain(&error),
-                    Event::Synced | Event::Resumed | Event::Absent | Event::Interrupted => {}
+                    WatchEvent::Deleted(_) => seen.see(None, Instant::now()),
+                    WatchEvent::Synced if !listed => seen.see(None, Instant::now()),
+                    WatchEvent::Failed(error) => self.complain(&error),
+                    WatchEvent::Synced | WatchEvent::Resumed | WatchEvent::Absent | WatchEvent::Interrupted => {}
                 },
                 () = sleep_until(chance.unwrap_or(not_before)), if chance.is_some() => {
                     // An answer that took longer would grant a term that is already over.

@@ -8,19 +8,24 @@
 //! ```
 //!
 //! The cache and the reconciler are synchronous and take the time as an argument. `driver` is the
-//! one task that changes them. No gate logic lives here: that is `taintgate_core::decision`.
+//! one task that changes them. No gate logic lives here: that is `taintgate_gate::decide`.
 
 mod cache;
+mod clock;
 mod crd;
 mod driver;
-mod feed;
+mod events;
 mod http;
-mod intern;
 mod leader;
 mod logging;
+mod metrics;
 mod reconciler;
 mod report;
+mod status;
+mod verdict;
+mod watch;
 mod watches;
+mod write;
 
 use std::{env, io, sync::Arc, time::Duration};
 
@@ -29,7 +34,7 @@ pub use http::controlz::Scope;
 pub use logging::{Level, LevelError, LevelSpec, LogFormat};
 use parking_lot::Mutex;
 use taintgate_cluster::Api;
-use taintgate_core::gate::Gate;
+use taintgate_gate::Gate;
 use tokio::{
     net::TcpListener,
     sync::{mpsc, oneshot},
@@ -42,14 +47,11 @@ use crate::{
     leader::{Elector, Leadership},
     logging::DEFAULT,
     reconciler::Reconciler,
-    report::{Reporter, events, status},
+    report::Reporter,
 };
 
 /// On shutdown, how long the Lease and the last events get.
 const FAREWELL: Duration = Duration::from_secs(1);
-
-/// Never held across an await.
-type Shared = Arc<Mutex<Reconciler>>;
 
 /// How to run.
 #[derive(Clone, Debug)]

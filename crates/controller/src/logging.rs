@@ -12,7 +12,7 @@ use std::{
 };
 
 use parking_lot::RwLock;
-use taintgate_core::{
+use taintgate_model::{
     text::{joined, printable},
     time::Timestamp,
 };

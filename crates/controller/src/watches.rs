@@ -1,15 +1,15 @@
-//! Keeps one task running for each feed that the cache calls for.
+//! Keeps one task running for each watch that the cache calls for.
 
 use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
-use taintgate_cluster::{Api, Event};
-use taintgate_core::decision::Source;
+use taintgate_cluster::{Api, WatchEvent};
+use taintgate_gate::Source;
 use tokio::{sync::mpsc, task::AbortHandle};
 
 use crate::{
     cache::{Cache, Update},
-    feed::Feed,
+    watch::Watch,
 };
 
 /// An update, and the serial number of the task that sent it.
@@ -18,7 +18,7 @@ pub(crate) type Message = (u64, Update);
 pub(crate) struct Watches {
     api: Api,
     sender: mpsc::Sender<Message>,
-    running: BTreeMap<Feed, Task>,
+    running: BTreeMap<Watch, Task>,
     serial: u64,
 }
 
@@ -47,46 +47,46 @@ impl Watches {
 
     /// Starts and stops watches to match the cache.
     pub(crate) fn follow(&mut self, cache: &Cache) {
-        if self.running.keys().eq(cache.feeds.keys()) {
+        if self.running.keys().eq(cache.watches.keys()) {
             return;
         }
         self.running
-            .retain(|feed, _| cache.feeds.contains_key(feed));
-        for feed in cache.feeds.keys() {
-            if !self.running.contains_key(feed) {
-                self.restart(feed);
+            .retain(|watch, _| cache.watches.contains_key(watch));
+        for watch in cache.watches.keys() {
+            if !self.running.contains_key(watch) {
+                self.restart(watch);
             }
         }
     }
 
-    /// Starts the feed's watch from a new list.
-    pub(crate) fn restart(&mut self, feed: &Feed) {
+    /// Starts the watch's watch from a new list.
+    pub(crate) fn restart(&mut self, watch: &Watch) {
         self.serial += 1;
-        let task = match feed.clone() {
-            Feed::Nodes => self.spawn(feed, Update::Nodes),
-            Feed::Gates => self.spawn(feed, Update::Gates),
-            Feed::Source(Source::CsiNodes) => self.spawn(feed, Update::CsiNodes),
-            Feed::Source(Source::Pods(query)) => {
-                self.spawn(feed, move |event| Update::Pods(query.clone(), event))
+        let task = match watch.clone() {
+            Watch::Nodes => self.spawn(watch, Update::Nodes),
+            Watch::Gates => self.spawn(watch, Update::Gates),
+            Watch::Source(Source::CsiNodes) => self.spawn(watch, Update::CsiNodes),
+            Watch::Source(Source::Pods(query)) => {
+                self.spawn(watch, move |event| Update::Pods(query.clone(), event))
             }
-            Feed::Source(Source::DaemonSets(namespace)) => self.spawn(feed, move |event| {
+            Watch::Source(Source::DaemonSets(namespace)) => self.spawn(watch, move |event| {
                 Update::DaemonSets(namespace.clone(), event)
             }),
         };
-        self.running.insert(feed.clone(), task);
+        self.running.insert(watch.clone(), task);
     }
 
     fn spawn<T: DeserializeOwned + Send + 'static>(
         &self,
-        feed: &Feed,
-        wrap: impl Fn(Event<T>) -> Update + Send + Sync + 'static,
+        watch: &Watch,
+        wrap: impl Fn(WatchEvent<T>) -> Update + Send + Sync + 'static,
     ) -> Task {
         let serial = self.serial;
         let wrap = move |event| (serial, wrap(event));
         let watch = self
             .api
             .clone()
-            .watch(feed.collection(), self.sender.clone(), wrap);
+            .watch(watch.collection(), self.sender.clone(), wrap);
         Task(serial, tokio::spawn(watch).abort_handle())
     }
 }

@@ -10,8 +10,13 @@ use serde::{
     },
     forward_to_deserialize_any,
 };
+use taintgate_model::text::truncated;
 
-use crate::{Position, Problem, Tree, Value};
+use crate::{
+    problem::Problem,
+    scalar,
+    tree::{Tree, Value},
+};
 
 impl de::Error for Problem {
     fn custom<T: Display>(cause: T) -> Self {
@@ -19,30 +24,17 @@ impl de::Error for Problem {
     }
 }
 
-impl Problem {
-    /// Places a problem that no value further in has claimed.
-    pub(crate) fn within(self, at: Position) -> Self {
-        Self {
-            at: self.at.or(Some(at)),
-            ..self
-        }
-    }
-}
-
-impl Tree<'_> {
+impl Tree {
     fn mismatch(&self, expected: &str) -> Problem {
         let cause = match &self.value {
             Value::Bool(_, text) if expected == "text" => {
                 format!("YAML reads {text} as a boolean; write \"{text}\" in quotes")
             }
-            Value::Number(_, text) if expected == "text" => {
+            Value::Number(text) if expected == "text" => {
                 format!("YAML reads {text} as a number; write \"{text}\" in quotes")
             }
-            Value::Bool(_, text) | Value::Number(_, text) | Value::String(text) => {
-                format!(
-                    "expected {expected}, but found {:?}",
-                    taintgate_core::text::truncated(text, 60)
-                )
+            Value::Bool(_, text) | Value::Number(text) | Value::String(text) => {
+                format!("expected {expected}, but found {:?}", truncated(text, 60))
             }
             Value::Null => format!("expected {expected}, but found nothing"),
             Value::List(_) => format!("expected {expected}, but found a list"),
@@ -52,7 +44,7 @@ impl Tree<'_> {
     }
 }
 
-impl<'de> IntoDeserializer<'de, Problem> for &'de Tree<'_> {
+impl<'de> IntoDeserializer<'de, Problem> for &'de Tree {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -60,14 +52,17 @@ impl<'de> IntoDeserializer<'de, Problem> for &'de Tree<'_> {
     }
 }
 
-impl<'de> Deserializer<'de> for &'de Tree<'_> {
+impl<'de> Deserializer<'de> for &'de Tree {
     type Error = Problem;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
         let visited = match &self.value {
             Value::Null => visitor.visit_unit(),
             Value::Bool(value, _) => visitor.visit_bool(*value),
-            Value::Number(number, _) => number.deserialize_any(visitor).map_err(Problem::anywhere),
+            Value::Number(text) => match scalar::number(text) {
+                Some(number) => number.deserialize_any(visitor).map_err(Problem::anywhere),
+                None => Err(Problem::anywhere("the number is out of range")),
+            },
             Value::String(text) => visitor.visit_borrowed_str(text),
             Value::List(items) => visitor.visit_seq(SeqDeserializer::new(items.iter())),
             Value::Map(entries) => {

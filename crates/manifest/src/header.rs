@@ -1,18 +1,13 @@
 //! What an object says it is.
 
-use serde::Deserialize;
-use taintgate_core::{
+use serde::{Deserialize, Serialize};
+use taintgate_model::{
     Str,
-    object::{Kind, Object, group},
+    object::{Kind, group},
+    text::resembles,
 };
 
-use crate::{Position, Problem};
-
-/// Where decoded objects go.
-pub(crate) type Sink<'a> = &'a mut dyn FnMut(Object);
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Header {
     pub(crate) api_version: Option<Str>,
     pub(crate) kind: Option<Str>,
@@ -20,59 +15,51 @@ pub(crate) struct Header {
 
 impl Header {
     /// The items of a `PodList`, as the API server sends it, name no kind of their own.
-    pub(crate) fn or_item_of(self, list: &Self) -> Self {
-        let of_items = list
+    pub(crate) fn of_items(&self) -> Option<Self> {
+        let kind = self
             .kind
-            .as_ref()
-            .and_then(|kind| kind.strip_suffix("List"));
-        match (&self.kind, of_items) {
-            (None, Some(kind)) if !kind.is_empty() => Self {
-                kind: Some(kind.into()),
-                ..list.clone()
-            },
-            _ => self,
-        }
+            .as_ref()?
+            .strip_suffix("List")
+            .filter(|kind| !kind.is_empty())?;
+        Some(Self {
+            kind: Some(kind.into()),
+            ..self.clone()
+        })
     }
 
     /// `None` for a kind that we do not read, and for a document that is no manifest at all, such
     /// as a chart's values. `has_metadata` tells that from a manifest with a line missing.
-    pub(crate) fn resolve(
-        &self,
-        has_metadata: impl FnOnce() -> bool,
-        at: Position,
-    ) -> Result<Option<Kind>, Problem> {
+    pub(crate) fn resolve(&self, has_metadata: bool) -> Result<Option<Kind>, String> {
         match (&self.api_version, &self.kind) {
-            (Some(version), Some(kind)) => match (Kind::of(version, kind), Kind::from_word(kind)) {
-                // A custom resource's group has a dot, so this can only be a built-in kind gone wrong.
-                (None, Some(meant))
-                    if !group(version).contains('.') && meant.name().eq_ignore_ascii_case(kind) =>
-                {
+            (Some(version), Some(kind)) => match misspelt(version, kind) {
+                Some(meant) => {
                     let (name, right) = (meant.name(), meant.api_version());
-                    Err(Problem::at(
-                        at,
-                        format_args!(
-                            "no cluster serves {kind} in {version}; write apiVersion: {right} and kind: {name}"
-                        ),
+                    Err(format!(
+                        "no cluster serves {kind} in {version}; write apiVersion: {right} and kind: {name}"
                     ))
                 }
-                (found, _) => Ok(found),
+                None => Ok(Kind::of(version, kind)),
             },
-            (None, Some(kind)) if Kind::from_word(kind).is_some() => Err(Problem::at(
-                at,
-                format_args!("the {kind} has no apiVersion"),
-            )),
-            (_, None) if has_metadata() => Err(Problem::at(at, "the object has no kind")),
+            (None, Some(kind)) if Kind::from_word(kind).is_some() => {
+                Err(format!("the {kind} has no apiVersion"))
+            }
+            (_, None) if has_metadata => Err("the object has no kind".into()),
             _ => Ok(None),
         }
     }
 }
 
-pub(crate) fn deliver(object: Object, at: Position, sink: Sink<'_>) -> Result<(), Problem> {
-    match object.flaw() {
-        Some(flaw) => Err(Problem::at(at, flaw)),
-        None => {
-            sink(object);
-            Ok(())
-        }
+/// The kind that this can only be a mistake for.
+fn misspelt(version: &str, kind: &str) -> Option<Kind> {
+    let (gate, own_group) = (Kind::TaintGate, group(version));
+    // A gate that is passed over would make its nodes look free to open.
+    if own_group == group(gate.api_version()) || resembles(kind, gate.name()) {
+        let exact = version == gate.api_version() && [gate.name(), "TaintGateList"].contains(&kind);
+        return (!exact).then_some(gate);
     }
+    // A custom resource's group has a dot, so any other is a built-in one gone wrong.
+    if own_group.contains('.') || Kind::of(version, kind).is_some() {
+        return None;
+    }
+    Kind::from_word(kind).filter(|meant| meant.name().eq_ignore_ascii_case(kind))
 }

@@ -2,9 +2,10 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use taintgate_core::{gate::Gate, well_known::ISTIO_NOT_READY};
+use taintgate_gate::Gate;
+use taintgate_model::well_known::ISTIO_NOT_READY;
 
-use crate::{Problem, Tree, Value as TreeValue};
+use crate::{Value as TreeValue, manifest::Manifest, problem::Problem, tree::Tree};
 
 const ENABLE: &str = "PILOT_ENABLE_NODE_UNTAINT_CONTROLLERS";
 const TAINT_NAME: &str = "PILOT_NODE_UNTAINT_CONTROLLERS_TAINT_NAME";
@@ -21,8 +22,9 @@ pub struct Imported {
 }
 
 /// `None` if the object configures no tool that we know.
-pub fn import(object: &Tree<'_>) -> Result<Option<Imported>, Problem> {
-    let imported = match object.text("kind") {
+pub fn import(manifest: &Manifest) -> Result<Option<Imported>, Problem> {
+    let object = manifest.tree();
+    let imported = match manifest.type_meta().1 {
         Some("NodeReadinessRule") => Some(readiness_rule(object)?),
         Some("IstioOperator") => object
             .get("spec")
@@ -44,13 +46,13 @@ pub fn import(object: &Tree<'_>) -> Result<Option<Imported>, Problem> {
 
 /// One installation of Istio: its Helm values, and the IstioOperator spec around them, if any.
 struct Istio<'t> {
-    values: &'t Tree<'t>,
-    operator: Option<&'t Tree<'t>>,
+    values: &'t Tree,
+    operator: Option<&'t Tree>,
 }
 
 impl<'t> Istio<'t> {
     /// istiod's chart lays everything under `pilot` over the top level, except what is empty.
-    fn value(&self, path: &str) -> Option<&'t Tree<'t>> {
+    fn value(&self, path: &str) -> Option<&'t Tree> {
         let paths = [format!("pilot.{path}"), path.into()];
         let mut found = paths.iter().flat_map(|path| self.values.select(path));
         found.find(|tree| tree.value != TreeValue::Null && tree.scalar() != Some(""))
@@ -104,7 +106,7 @@ impl<'t> Istio<'t> {
     }
 }
 
-fn istio(values: &Tree<'_>, operator: Option<&Tree<'_>>) -> Option<Imported> {
+fn istio(values: &Tree, operator: Option<&Tree>) -> Option<Imported> {
     let istio = Istio { values, operator };
     let (enabled, named) = (istio.is_enabled(), istio.text("taint.name"));
     let switch = istio.variable(ENABLE, enabled.then_some("true"));
@@ -158,7 +160,7 @@ fn istio(values: &Tree<'_>, operator: Option<&Tree<'_>>) -> Option<Imported> {
     })
 }
 
-fn readiness_rule(rule: &Tree<'_>) -> Result<Imported, Problem> {
+fn readiness_rule(rule: &Tree) -> Result<Imported, Problem> {
     let lacking = |field| {
         Problem::at(
             rule.at,

@@ -1,16 +1,8 @@
 //! Where nodes' taints are declared: a table of formats, and one reader for all of them.
 
-use taintgate_core::{
-    Str,
-    object::{Pool, group as api_group},
-    taint::{Effect, Taint},
-};
-
-use crate::{Position, Tree, Value, header::Header};
-
 /// How a format writes effects.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Spelling {
+pub enum Spelling {
     /// `NoSchedule`
     Kubernetes,
     /// `NO_SCHEDULE`
@@ -21,7 +13,7 @@ pub(crate) enum Spelling {
 
 /// What the provisioner does about a taint once the node has joined.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Role {
+pub enum Role {
     /// Nothing: the node registers with it, and that is all.
     Plain,
     /// It expects something else to lift it.
@@ -50,7 +42,7 @@ enum Stands {
     IfTainted,
     /// For a pool that, with no taints listed, gets kubeadm's control-plane taint.
     ControlPlane,
-    /// Core decodes it, since clusters have it too; or it is a node.
+    /// The model decodes it, since clusters have it too; or it is a node.
     Elsewhere,
 }
 
@@ -69,6 +61,17 @@ struct Format {
 
 use Mark::{Has, Kind, Terraform};
 use Role::{Gke, Permanent, Plain, Startup};
+use taintgate_model::{
+    Str,
+    object::{Pool, group as group_of},
+    taint::{Effect, Taint},
+};
+
+use crate::{
+    header::Header,
+    problem::Position,
+    tree::{Tree, Value},
+};
 
 const BASE: Format = Format {
     mark: Has(""),
@@ -145,24 +148,29 @@ const FORMATS: &[Format] = &[
 ];
 
 /// A node or a pool, as it is written.
-pub(crate) struct Declared<'t> {
-    pub(crate) name: Str,
-    pub(crate) tree: &'t Tree<'t>,
-    pub(crate) spelling: Spelling,
-    pub(crate) entries: Vec<Entry<'t>>,
+pub struct Declared<'t> {
+    /// Its name.
+    pub name: Str,
+    /// Where it is written.
+    pub tree: &'t Tree,
+    /// How its format writes effects.
+    pub spelling: Spelling,
+    /// Its taints.
+    pub entries: Vec<Entry<'t>>,
     /// `None` if this is not where the snapshot gets it from.
-    pub(crate) pool: Option<Pool>,
+    pub pool: Option<Pool>,
 }
 
 /// One taint, as it is written.
-pub(crate) struct Entry<'t> {
+pub struct Entry<'t> {
     /// With an effect that is misspelt for its format as [`Effect::Other`].
-    pub(crate) taint: Taint,
-    pub(crate) role: Role,
+    pub taint: Taint,
+    /// What its provisioner does about it.
+    pub role: Role,
     /// Where the list that it is in starts.
-    pub(crate) list: Position,
+    pub list: Position,
     /// A map of key, value and effect; or text that holds them.
-    pub(crate) tree: &'t Tree<'t>,
+    pub tree: &'t Tree,
 }
 
 impl Spelling {
@@ -172,7 +180,8 @@ impl Spelling {
         Effect::NoExecute,
     ];
 
-    pub(crate) fn names(self) -> [&'static str; 3] {
+    /// NoSchedule, PreferNoSchedule and NoExecute, as the format writes them.
+    pub fn names(self) -> [&'static str; 3] {
         match self {
             Self::Kubernetes => ["NoSchedule", "PreferNoSchedule", "NoExecute"],
             Self::Upper => ["NO_SCHEDULE", "PREFER_NO_SCHEDULE", "NO_EXECUTE"],
@@ -190,7 +199,7 @@ impl Spelling {
     }
 
     /// This format's name for an effect that is written in another's way.
-    pub(crate) fn correct(self, text: &str) -> Option<&'static str> {
+    pub fn correct(self, text: &str) -> Option<&'static str> {
         let bare = |text: &str| text.replace(['_', '-'], "").to_lowercase();
         self.names()
             .into_iter()
@@ -198,11 +207,10 @@ impl Spelling {
     }
 }
 
-/// Whether this JSON object, of no kind that core reads, may declare a pool.
-pub(crate) fn may_declare(header: &Header, json: &[u8]) -> bool {
-    let group = header.api_version.as_deref().map(api_group);
-    let mentions =
-        |word: &str| group.is_none() && memchr::memmem::find(json, word.as_bytes()).is_some();
+/// Whether this JSON object, of no kind that the model decodes, may declare a pool.
+pub(crate) fn may_declare(header: &Header, json: &str) -> bool {
+    let group = header.api_version.as_deref().map(group_of);
+    let mentions = |word: &str| group.is_none() && json.contains(word);
     FORMATS.iter().any(|format| match format.mark {
         Kind(own, kinds) => {
             group == Some(own)
@@ -217,10 +225,10 @@ pub(crate) fn may_declare(header: &Header, json: &[u8]) -> bool {
 }
 
 /// The nodes and pools that one object or document declares.
-pub(crate) fn declared<'t>(root: &'t Tree<'t>) -> Vec<Declared<'t>> {
+pub(crate) fn declared<'t>(header: &Header, root: &'t Tree) -> Vec<Declared<'t>> {
     let (group, kind) = (
-        root.text("apiVersion").map(api_group),
-        root.text("kind").unwrap_or_default(),
+        header.api_version.as_deref().map(group_of),
+        header.kind.as_deref().unwrap_or_default(),
     );
     let mut resources = root.select("planned_values.root_module");
     let mut index = 0;
@@ -235,7 +243,7 @@ pub(crate) fn declared<'t>(root: &'t Tree<'t>) -> Vec<Declared<'t>> {
 
     let mut found = Vec::new();
     for format in FORMATS {
-        let objects: Vec<(&Tree<'_>, &str)> = match format.mark {
+        let objects: Vec<(&Tree, &str)> = match format.mark {
             Kind(own, kinds) if group == Some(own) && kinds.contains(&kind) => {
                 vec![(root, root.text("metadata.name").unwrap_or(kind))]
             }
@@ -256,7 +264,7 @@ pub(crate) fn declared<'t>(root: &'t Tree<'t>) -> Vec<Declared<'t>> {
 }
 
 impl Format {
-    fn read<'t>(&self, tree: &'t Tree<'t>, fallback: &str) -> Declared<'t> {
+    fn read<'t>(&self, tree: &'t Tree, fallback: &str) -> Declared<'t> {
         // kubeadm's `name` is a node's, and often a template.
         let own = tree.text(self.name).filter(|name| !name.contains('{'));
         let name = Str::from(own.unwrap_or(fallback));
@@ -328,14 +336,14 @@ impl Format {
     }
 
     /// Takes a list of maps, a list of `key=value:Effect`, those with commas, or eksctl's map.
-    fn entries<'t>(&self, list: &'t Tree<'t>, role: Role) -> Vec<Entry<'t>> {
+    fn entries<'t>(&self, list: &'t Tree, role: Role) -> Vec<Entry<'t>> {
         let entry = |tree, key: &str, value: &str, effect: &str, role| Entry {
             taint: Taint::new(key, value, self.spelling.read(effect)),
             role,
             tree,
             list: list.at,
         };
-        let of_item = |item: &'t Tree<'t>| -> Vec<Entry<'t>> {
+        let of_item = |item: &'t Tree| -> Vec<Entry<'t>> {
             let Some(text) = item.scalar() else {
                 let field = |name| item.text(name).unwrap_or_default();
                 let role = if field("propagation") == "OnInitialization" {

@@ -1,13 +1,12 @@
 //! What an unquoted scalar means to kubectl, which reads YAML 1.1 through go-yaml's `resolve`.
 
-use std::borrow::Cow;
-
 use serde_json::Number;
+use taintgate_model::Str;
 
-use crate::Value;
+use crate::tree::Value;
 
 /// `None` for `.inf` and `.nan`, which JSON cannot carry.
-pub(crate) fn resolve(text: Cow<'_, str>) -> Option<Value<'_>> {
+pub(crate) fn resolve(text: Str) -> Option<Value> {
     Some(match &*text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
@@ -25,13 +24,13 @@ pub(crate) fn resolve(text: Cow<'_, str>) -> Option<Value<'_>> {
             return None;
         }
         word => match number(word) {
-            Some(number) => Value::Number(number, text),
+            Some(_) => Value::Number(text),
             None => Value::String(text),
         },
     })
 }
 
-fn number(text: &str) -> Option<Number> {
+pub(crate) fn number(text: &str) -> Option<Number> {
     if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) {
         return None;
     }

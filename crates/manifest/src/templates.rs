@@ -1,8 +1,8 @@
 //! Where each kind keeps the spec that holds `tolerations`.
 
-use taintgate_core::object::group;
+use taintgate_model::object::group;
 
-use crate::Tree;
+use crate::{manifest::Manifest, tree::Tree};
 
 const TEMPLATE: &[&str] = &["spec.template.spec"];
 
@@ -47,15 +47,13 @@ const TEMPLATES: &[(&str, &[&str], &[&str])] = &[
 ];
 
 /// The object's pod specs.
-pub(crate) fn pod_specs<'t>(root: &'t Tree<'t>) -> Vec<&'t Tree<'t>> {
-    let (own, kind) = (
-        root.text("apiVersion").map(group),
-        root.text("kind").unwrap_or_default(),
-    );
+pub fn pod_specs(manifest: &Manifest) -> Vec<&Tree> {
+    let (version, kind) = manifest.type_meta();
+    let (own, kind) = (version.map(group), kind.unwrap_or_default());
     let rows = TEMPLATES
         .iter()
         .filter(|(group, kinds, _)| own == Some(group) && kinds.contains(&kind));
     rows.flat_map(|(.., paths)| *paths)
-        .flat_map(|path| root.select(path))
+        .flat_map(|path| manifest.tree().select(path))
         .collect()
 }

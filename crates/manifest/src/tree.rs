@@ -1,21 +1,15 @@
-//! A YAML document as JSON's kinds of value, each knowing where it was written.
+//! A YAML or JSON value as JSON's kinds of value, each knowing where it was written.
 
-use std::borrow::Cow;
+use serde::{Deserialize, Serialize};
+use taintgate_model::Str;
 
-/// A place in a text. Both count from 1, and columns count characters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Position {
-    /// The line.
-    pub line: usize,
-    /// The column.
-    pub column: usize,
-}
+use crate::problem::Position;
 
 /// A value and where it starts. Aliases and merges have been expanded.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Tree<'a> {
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tree {
     /// The value.
-    pub value: Value<'a>,
+    pub value: Value,
     /// Where it starts.
     pub at: Position,
     /// Where its key starts, if it is in a map.
@@ -23,25 +17,37 @@ pub struct Tree<'a> {
 }
 
 /// What kubectl would send to the API server for a piece of YAML.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Value<'a> {
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Value {
     /// Nothing, `~` or `null`.
     Null,
     /// With the word as it was written, which may be `yes` or `off`.
-    Bool(bool, Cow<'a, str>),
-    /// A number, and how it was written.
-    Number(serde_json::Number, Cow<'a, str>),
+    Bool(bool, Str),
+    /// A number, as it was written.
+    Number(Str),
     /// Text.
-    String(Cow<'a, str>),
+    String(Str),
     /// A list.
-    List(Vec<Tree<'a>>),
+    List(Vec<Tree>),
     /// A map, in which no key repeats.
-    Map(Vec<(Cow<'a, str>, Tree<'a>)>),
+    Map(Vec<(Str, Tree)>),
 }
 
-impl<'a> Tree<'a> {
+impl Value {
+    /// Of a key that repeats, kubectl keeps the last.
+    pub(crate) fn map(mut entries: Vec<(Str, Tree)>) -> Self {
+        if !entries.is_sorted_by(|a, b| a.0 < b.0) {
+            entries.reverse();
+            entries.sort_by(|a, b| a.0.cmp(&b.0));
+            entries.dedup_by(|a, b| a.0 == b.0);
+        }
+        Self::Map(entries)
+    }
+}
+
+impl Tree {
     /// The value of a key, if this is a map that has it.
-    pub fn get(&self, key: &str) -> Option<&Tree<'a>> {
+    pub fn get(&self, key: &str) -> Option<&Tree> {
         let Value::Map(entries) = &self.value else {
             return None;
         };
@@ -52,7 +58,7 @@ impl<'a> Tree<'a> {
     }
 
     /// The keys and values, if this is a map.
-    pub fn entries(&self) -> impl Iterator<Item = (&str, &Tree<'a>)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Tree)> {
         let entries = if let Value::Map(entries) = &self.value {
             entries.as_slice()
         } else {
@@ -64,7 +70,7 @@ impl<'a> Tree<'a> {
     /// A scalar as it was written, whatever YAML makes of it.
     pub fn scalar(&self) -> Option<&str> {
         match &self.value {
-            Value::Bool(_, text) | Value::Number(_, text) | Value::String(text) => Some(text),
+            Value::Bool(_, text) | Value::Number(text) | Value::String(text) => Some(text),
             Value::Null | Value::List(_) | Value::Map(_) => None,
         }
     }
@@ -77,7 +83,7 @@ impl<'a> Tree<'a> {
     }
 
     /// The values at a path such as `spec.*.pools[].taints[0]`. `*` is every key, and `[]` every item.
-    pub fn select(&self, path: &str) -> Vec<&Tree<'a>> {
+    pub fn select(&self, path: &str) -> Vec<&Tree> {
         let mut found = vec![self];
         for step in path.split('.').filter(|step| !step.is_empty()) {
             let (name, index) = step
@@ -108,7 +114,8 @@ impl<'a> Tree<'a> {
         found
     }
 
-    pub(crate) fn items(&self) -> &[Tree<'a>] {
+    /// The items, if this is a list.
+    pub fn items(&self) -> &[Tree] {
         if let Value::List(items) = &self.value {
             items
         } else {
@@ -117,8 +124,8 @@ impl<'a> Tree<'a> {
     }
 
     /// A list of `{name, value}`, as of environment variables or kubeadm's arguments, reads as a map.
-    fn field(&self, name: &str) -> Option<&Tree<'a>> {
-        let named = |item: &&Tree<'a>| item.get("name").and_then(Tree::scalar) == Some(name);
+    fn field(&self, name: &str) -> Option<&Tree> {
+        let named = |item: &&Tree| item.get("name").and_then(Tree::scalar) == Some(name);
         self.get(name)
             .or_else(|| self.items().iter().rfind(named)?.get("value"))
     }

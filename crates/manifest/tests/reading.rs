@@ -6,15 +6,42 @@ use std::{fs::File, path::PathBuf};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use taintgate_manifest::{Inputs, MAX_INPUT_BYTES, documents};
+use taintgate_manifest::{Found, Inputs, MAX_INPUT_BYTES, Problem, Record, Tree};
 use taintgate_testkit::{Sandbox, binary, kubelet};
 
 /// The objects, as text to compare; or the error.
 fn read_paths(paths: &[PathBuf]) -> Result<Vec<String>, String> {
     let mut objects = Vec::new();
+    let collect = |_, found: Found<Result<Vec<Record>, Problem>>| {
+        match found {
+            Found::Object(records) => {
+                objects.extend(records?.iter().map(|record| format!("{:?}", record.object)))
+            }
+            Found::Warning(problem) => objects.push(format!("warning: {problem}")),
+            Found::Unreadable(problem) => return Err(problem),
+        }
+        Ok(())
+    };
     let read = Inputs::find(paths)
-        .and_then(|inputs| inputs.read(&mut |object| objects.push(format!("{object:?}")), &|_| ()));
+        .and_then(|inputs| inputs.read(|_, manifest| manifest.sound_records(), collect, |_| ()));
     read.map(|()| objects).map_err(|error| error.to_string())
+}
+
+/// The trees of a text's objects.
+fn trees(text: &str) -> Vec<Tree> {
+    let (sandbox, mut trees) = (Sandbox::default(), Vec::new());
+    let collect = |_, found| match found {
+        Found::Object(tree) => {
+            trees.push(tree);
+            Ok(())
+        }
+        Found::Warning(problem) | Found::Unreadable(problem) => Err(problem),
+    };
+    let inputs = Inputs::find(&[sandbox.write("f", text)]).unwrap();
+    inputs
+        .read(|_, manifest| manifest.tree().clone(), collect, |_| ())
+        .unwrap();
+    trees
 }
 
 fn read(contents: impl AsRef<[u8]>) -> Result<Vec<String>, String> {
@@ -80,7 +107,7 @@ fn every_way_of_saving_gives_the_same_objects() {
         let saved = [
             utf16(&marked, u16::to_le_bytes),
             utf16(&marked, u16::to_be_bytes),
-            utf16(&windows, u16::to_le_bytes),
+            utf16(&format!("\u{feff}{windows}"), u16::to_le_bytes),
         ];
         for bytes in saved
             .into_iter()
@@ -92,10 +119,116 @@ fn every_way_of_saving_gives_the_same_objects() {
 }
 
 #[test]
+fn every_layout_gives_the_same_objects_at_every_size() {
+    // The padding makes the last size more than the reader holds at once, or keeps in memory.
+    for (count, padding) in [(1, 0), (300, 0), (40, 500_000)] {
+        let items: Vec<Value> = (0..count)
+            .map(|n| json!({"metadata": {"name": format!("n{n}"), "annotations": {"a": "é".repeat(padding / 2)}}}))
+            .collect();
+        let whole = items.iter().map(|item| {
+            json!({"apiVersion": "v1", "kind": "Node", "metadata": item["metadata"]}).to_string()
+        });
+        let (whole, bare): (Vec<_>, Vec<_>) = (
+            whole.collect(),
+            items.iter().map(Value::to_string).collect(),
+        );
+        let expected = read(whole.join("\n")).unwrap();
+        assert_eq!(expected.len(), count);
+        for text in [
+            whole.concat(),
+            whole.join("\n---\n"),
+            format!(
+                r#"{{"apiVersion": "v1", "items": [{}], "kind": "List"}}"#,
+                whole.join(",")
+            ),
+            format!(
+                r#"{{"apiVersion": "v1", "items": [{}], "kind": "NodeList"}}"#,
+                bare.join(",")
+            ),
+            format!(
+                r#"{{"kind": "NodeList", "items": [{}], "apiVersion": "v1"}}"#,
+                bare.join(",")
+            ),
+            format!(
+                "apiVersion: v1\nitems:\n- {}\nkind: NodeList\n",
+                bare.join("\n- ")
+            ),
+            // JSON for most of the way, and then only YAML.
+            format!(
+                r#"{{"apiVersion": "v1", "kind": "NodeList", "items": [{},]}}"#,
+                bare.join(",")
+            ),
+            format!(
+                "{{\"items\": [{} # all\n], kind: NodeList, apiVersion: v1}}",
+                bare.join(",")
+            ),
+            format!(
+                "[{{\"items\": [{}], \"apiVersion\": \"v1\", \"kind\": 'NodeList'}}]",
+                bare.join(",")
+            ),
+        ] {
+            assert!(
+                read(&text).as_ref() == Ok(&expected),
+                "{count}: {text:.200}: {:.300}",
+                format!("{:?}", read(&text))
+            );
+        }
+    }
+}
+
+#[test]
+fn files_that_were_joined_without_a_marker_get_a_warning() {
+    let list =
+        |kind: &str| format!("apiVersion: v1\nitems:\n- metadata: {{name: x}}\nkind: {kind}List\n");
+    let mut found = read(list("Node") + &list("Pod")).unwrap();
+    assert!(
+        found
+            .pop()
+            .unwrap()
+            .starts_with("warning: the key items is repeated")
+    );
+    assert_eq!(
+        Ok(found),
+        read(format!("{}---\n{}", list("Node"), list("Pod")))
+    );
+
+    let node = |name| format!("apiVersion: v1\nkind: Node\nmetadata: {{name: {name}}}\n");
+    let found = read(node("a") + &node("b")).unwrap();
+    assert!(found[0].starts_with("warning: the key kind is repeated"));
+    assert_eq!(found[1..], read(node("b")).unwrap());
+}
+
+#[test]
+fn json_and_yaml_give_the_same_tree_with_the_same_places() {
+    let text = format!(
+        "{:#}",
+        json!({"é": [1, -2.5, true, null, "a\"\\\n\u{1f3d4}", {}, []], "node": objects()[0]})
+    );
+    // Only the second is not JSON.
+    let [json, yaml] =
+        ["\n}", ",\n}"].map(|end| trees(&format!("{}{end}", text.strip_suffix("\n}").unwrap())));
+    assert_eq!((json.len(), json), (1, yaml));
+}
+
+#[test]
+fn aliases_are_bounded_over_all_documents() {
+    let document = format!(
+        "a: &a [{}]\nb: [{}]\n---\n",
+        "0,".repeat(500),
+        "*a,".repeat(500)
+    );
+    assert_eq!(read(document.repeat(2)), Ok(vec![]));
+    assert!(
+        read(document.repeat(40))
+            .unwrap_err()
+            .contains("aliases expand")
+    );
+}
+
+#[test]
 fn a_long_dump_reads_the_same_wherever_the_window_cuts_it() {
     let [mut node, pod] = objects();
     let expected = read(json!([node, pod]).to_string()).unwrap();
-    // Where to share the items out among threads is guessed from their looks.
     node["decoys"] = json!([node, pod, pod, 1]);
     let items = format!("{node},\n{pod},").repeat(1200);
     for shift in 0..12 {
@@ -181,6 +314,31 @@ fn a_bad_file_names_its_line_and_the_cause() {
             "just some words".into(),
             "f:1:1: this is no Kubernetes object",
         ),
+        (
+            "apiVersion: taintgate.dev/v1alpha1\nkind: Taintgate".into(),
+            "f:1:1: no cluster serves Taintgate in taintgate.dev/v1alpha1; write apiVersion: taintgate.dev/v1alpha1 and kind: TaintGate",
+        ),
+        (
+            "apiVersion: taintgate.dev/v1\nkind: TaintGate".into(),
+            "no cluster serves TaintGate in taintgate.dev/v1;",
+        ),
+        (
+            "apiVersion: taintgate.io/v1alpha1\nkind: TaintGate".into(),
+            "no cluster serves TaintGate in taintgate.io",
+        ),
+        (
+            "apiVersion: taintgate.dev/v1alpha1\nkind: Gate".into(),
+            "no cluster serves Gate",
+        ),
+        (
+            "{\"kind\": \"PodList\", \"items\": []}\n==== START logs for container c ====".into(),
+            "f:2:1: this is a pod's log; run kubectl cluster-info dump with --output-directory",
+        ),
+        (
+            "{\"items\": [{\"a\": 1},\n {\"a\": [}]}".into(),
+            "f:2:9: invalid JSON",
+        ),
+        ("a\0:\0 \0b\0".into(), "UTF-16 with a byte order mark"),
         ("\x7fELF\0\0".into(), "f: this is not a text file"),
     ] {
         let error = read(&text).unwrap_err();
@@ -285,7 +443,7 @@ fn yaml_means_what_it_means_to_kubectl() {
         .unwrap();
     assert!(output.status.success(), "{output:?}");
     let theirs: Value = serde_json::from_slice(&output.stdout).unwrap();
-    let ours = Value::deserialize(&documents(&text).unwrap()[0]).unwrap();
+    let ours = Value::deserialize(&trees(&text)[0]).unwrap();
     for (index, case) in cases.iter().enumerate() {
         let field = format!("f{index}");
         assert_eq!(ours["spec"][&field], theirs["spec"][&field], "{case}");

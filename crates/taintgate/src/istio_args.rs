@@ -1,7 +1,8 @@
 //! The flags of Istio's built-in gate, which are istiod's own.
 
 use clap::Args;
-use taintgate_core::{gate::Gate, well_known};
+use taintgate_gate::{Gate, istio_gate};
+use taintgate_model::{object::TaintGate, well_known};
 
 use crate::values::{go_bool, namespace};
 
@@ -32,8 +33,8 @@ pub(crate) struct IstioArgs {
 }
 
 impl IstioArgs {
-    pub(crate) fn gate(&self) -> Option<Gate> {
-        (self.istio == Some(true)).then(|| Gate::istio(&self.cni_namespace, &self.istio_taint))
+    pub(crate) fn gate(&self) -> Option<TaintGate> {
+        (self.istio == Some(true)).then(|| istio_gate(&self.cni_namespace, &self.istio_taint))
     }
 }
 
@@ -43,7 +44,7 @@ fn istio_key(text: &str) -> Result<String, String> {
     } else {
         text
     };
-    match Gate::istio("default", key).policy {
+    match Gate::from(&istio_gate("default", key)).policy {
         Ok(_) => Ok(key.into()),
         Err(error) => Err(error.problem.into()),
     }

@@ -4,6 +4,7 @@ mod cli;
 mod cluster_args;
 mod commands;
 mod confirm;
+mod dispatch;
 mod istio_args;
 mod output;
 mod render;
@@ -14,7 +15,7 @@ mod values;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let exit = commands::dispatch(cli::parse()).unwrap_or_else(|error| {
+    let exit = dispatch::dispatch(cli::parse()).unwrap_or_else(|error| {
         output::fail(&error);
         commands::Exit::CouldNotRun
     });

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use taintgate_core::text::printable;
+use taintgate_model::text::printable;
 
 /// Writes a result. False if the reader has seen enough and closed the pipe, which is no error.
 pub(crate) fn write(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<bool> {

@@ -1,16 +1,18 @@
 //! From the command line to a snapshot: files, the cluster, or both.
 
-use std::{cell::Cell, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
+use taintgate_analysis::GatedSnapshot;
 use taintgate_cluster::{Api, ApiError, Scope};
-use taintgate_core::{
-    explain::lacks_istio_gate,
+use taintgate_manifest::{Duplicates, Found, Inputs, Problem, Record};
+use taintgate_model::{
+    Builder, Snapshot,
     object::{Kind, Object},
-    snapshot::{Admission, Builder, Snapshot},
+    time::Timestamp,
 };
-use taintgate_manifest::Inputs;
+use taintgate_scheduler::{Admission, admit};
 
 use crate::{cluster_args::ClusterArgs, istio_args::IstioArgs, output};
 
@@ -86,12 +88,15 @@ impl<'a> Source<'a> {
 
     pub(crate) fn builder(&self) -> Builder {
         let mut builder = Builder::new(&self.namespace);
-        self.args
-            .istio
-            .gate()
-            .into_iter()
-            .for_each(|gate| builder.add_gate(gate));
+        if let Some(gate) = self.args.istio.gate() {
+            builder.add(Object::Gate(Box::new(gate)));
+        }
         builder
+    }
+
+    /// The builder's objects, as admission and the gates make them now.
+    pub(crate) fn finish(&self, builder: Builder) -> GatedSnapshot {
+        GatedSnapshot::new(admit(builder.finish(), self.admission()), Timestamp::now())
     }
 
     pub(crate) fn admission(&self) -> Admission {
@@ -103,7 +108,7 @@ impl<'a> Source<'a> {
     }
 
     /// Reads it all. An object in a file replaces the cluster's of the same name.
-    pub(crate) async fn read(&self, scope: &Scope) -> Result<Snapshot> {
+    pub(crate) async fn read(&self, scope: &Scope) -> Result<GatedSnapshot> {
         let mut builder = self.builder();
         if self.api.is_none() {
             self.read_files(&mut |object| builder.add(object))?;
@@ -114,7 +119,7 @@ impl<'a> Source<'a> {
             self.read_cluster(scope, &mut builder).await?;
             objects.into_iter().for_each(|object| builder.add(object));
         }
-        Ok(builder.finish(self.admission()))
+        Ok(self.finish(builder))
     }
 
     /// Adds the cluster's objects, if there is a cluster.
@@ -140,14 +145,32 @@ impl<'a> Source<'a> {
             "{spinner} Reading {wide_bar} {bytes}/{total_bytes}",
             inputs.bytes(),
         );
-        let found = Cell::new(false);
-        let mut note = |object| {
-            found.set(true);
-            sink(object);
+        let (mut duplicates, mut warnings) = (Duplicates::new(&self.namespace), Vec::new());
+        let mut any = false;
+        let collect = |file, found: Found<Result<Vec<Record>, Problem>>| {
+            match found {
+                Found::Unreadable(problem) => return Err(problem),
+                Found::Warning(problem) => warnings.push(inputs.locate(file, problem).to_string()),
+                Found::Object(records) => {
+                    for Record { at, object } in records? {
+                        any = true;
+                        duplicates.see(object.id(), file, at);
+                        sink(object);
+                    }
+                }
+            }
+            Ok(())
         };
-        inputs.read(&mut note, &|done| bar.set_position(done))?;
+        inputs.read(
+            |_, manifest| manifest.sound_records(),
+            collect,
+            |done| bar.set_position(done),
+        )?;
+        bar.finish_and_clear();
+        warnings.extend(duplicates.warnings(&inputs, |_| None));
+        warnings.iter().for_each(|warning| output::warn(warning));
         ensure!(
-            found.get(),
+            any,
             "the input has no node, pod, workload or TaintGate; check the paths given to -f"
         );
         Ok(())
@@ -194,9 +217,9 @@ pub(crate) fn warn_of_unread(snapshot: &Snapshot) {
 }
 
 /// Says on stderr what the answer may be missing.
-pub(crate) fn warn_of_gaps(snapshot: &Snapshot) {
+pub(crate) fn warn_of_gaps(snapshot: &GatedSnapshot) {
     warn_of_unread(snapshot);
-    if lacks_istio_gate(snapshot) {
+    if snapshot.lacks_istio_gate() {
         output::warn(
             "no gate has the key cni.istio.io/not-ready; if the controller runs with --istio, pass --istio here too",
         );

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use taintgate_core::{syntax, time::parse_duration};
+use taintgate_model::{syntax, time::parse_duration};
 
 /// Go's `strconv.ParseBool`, which reads istiod's variable. Charts render an unset one as empty.
 pub(crate) fn go_bool(text: &str) -> Result<bool, &'static str> {

@@ -5,7 +5,7 @@
 use std::{fs, os::unix::fs::PermissionsExt};
 
 use serde_json::{Value, json};
-use taintgate_manifest::lint::{RULES, Rule};
+use taintgate_lint::{RULES, Rule};
 use taintgate_testkit::{ControlPlane, Sandbox, kubelet, repository};
 
 fn run(sandbox: &Sandbox, args: &str) -> (i32, String) {
@@ -415,4 +415,20 @@ fn what_is_only_part_of_an_object_is_no_error_and_what_is_no_kind_is() {
         ["unreadable"]
     );
     assert_eq!(run(&Sandbox::default(), "lint -").0, 2);
+}
+
+#[test]
+fn a_finding_on_a_long_line_has_its_column_its_fix_and_a_short_excerpt() {
+    let pod = |n: usize| json!({"metadata": {"name": format!("é{n}")}, "spec": {"tolerations": [{"key": "a", "operator": "Equals"}]}});
+    let text = json!({"apiVersion": "v1", "items": (0..600).map(pod).collect::<Vec<_>>(), "kind": "PodList"}).to_string();
+    let sandbox = Sandbox::default();
+    let file = sandbox.write("f.json", &text);
+    let column = text[..text.rfind("\"Equals").unwrap()].chars().count() + 1;
+    let (code, shown) = run(&sandbox, "lint f.json");
+    assert!(code == 1 && shown.contains(&format!("f.json:1:{column}")) && shown.len() < 600 * 1500);
+    assert_eq!(run(&sandbox, "lint --fix f.json").0, 0);
+    assert_eq!(
+        fs::read_to_string(file).unwrap(),
+        text.replace("Equals", "Equal")
+    );
 }

@@ -14,7 +14,7 @@ use kube::config::{AuthInfo, ExecConfig, ExecInteractiveMode};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::json;
-use taintgate_core::time::{Timestamp, after};
+use taintgate_model::time::{Timestamp, after};
 
 use super::{kubeconfig::data_or_file, options::ConnectError};
 

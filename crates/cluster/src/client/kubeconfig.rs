@@ -12,7 +12,7 @@ use kube::{
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use taintgate_core::text::joined;
+use taintgate_model::text::joined;
 
 use super::{
     options::{ConnectError, ConnectOptions},

@@ -7,7 +7,7 @@ use http::{
     header::{AUTHORIZATION, USER_AGENT},
 };
 use kube::{Client, Config, client::Body};
-use taintgate_core::time::Timestamp;
+use taintgate_model::time::Timestamp;
 use tokio::{sync::Mutex, task::spawn_blocking, time::Instant};
 use tower::BoxError;
 

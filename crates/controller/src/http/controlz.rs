@@ -27,7 +27,7 @@ pub struct Scope {
     pub log_callers: bool,
 }
 
-type Refusal = (StatusCode, String);
+type ErrorResponse = (StatusCode, String);
 
 pub(crate) fn router(levels: Levels) -> Router {
     Router::new()
@@ -49,7 +49,7 @@ fn scopes(levels: &Levels) -> impl Iterator<Item = Scope> {
     })
 }
 
-fn find(levels: &Levels, name: &str) -> Result<Scope, Refusal> {
+fn find(levels: &Levels, name: &str) -> Result<Scope, ErrorResponse> {
     let found = scopes(levels).find(|scope| scope.name == name);
     found.ok_or_else(|| {
         (
@@ -66,7 +66,7 @@ async fn list(State(levels): State<Levels>) -> Json<Vec<Scope>> {
 async fn show(
     State(levels): State<Levels>,
     Path(name): Path<String>,
-) -> Result<Json<Scope>, Refusal> {
+) -> Result<Json<Scope>, ErrorResponse> {
     find(&levels, &name).map(Json)
 }
 
@@ -75,7 +75,7 @@ async fn change(
     State(levels): State<Levels>,
     Path(name): Path<String>,
     body: Bytes,
-) -> Result<StatusCode, Refusal> {
+) -> Result<StatusCode, ErrorResponse> {
     let wanted: Scope = serde_json::from_slice(&body).map_err(|error| {
         (
             StatusCode::BAD_REQUEST,

@@ -10,14 +10,16 @@ use axum::{
 };
 use serde::{Serialize, Serializer};
 use serde_json::{json, ser::PrettyFormatter};
-use taintgate_core::{
-    decision::{Health, Source},
-    gate::ISTIO,
-    object::{Agent, Node},
-};
+use taintgate_gate::{Health, ISTIO, Source};
+use taintgate_model::object::{Agent, Node};
 use tracing::info;
 
-use crate::{Shared, cache::Cache, feed::Feed, logging::KRT, reconciler::Reconciler};
+use crate::{
+    cache::Cache,
+    logging::KRT,
+    reconciler::{Reconciler, Shared},
+    watch::Watch,
+};
 
 const NODES: &str = "node-untaint/nodes";
 const PODS: &str = "node-untaint/pods";
@@ -28,11 +30,11 @@ const COLLECTIONS: [&str; 4] = [NODES, PODS, CNI_PODS, READY_CNI_NODES];
 
 fn sources(cache: &Cache) -> Option<Vec<Source>> {
     let gate = cache.gates.iter().find(|gate| gate.name == ISTIO)?;
-    Some(cache.facts.sources_of(gate))
+    Some(gate.sources(&cache.facts))
 }
 
 fn synced(cache: &Cache) -> [bool; 4] {
-    let nodes = cache.is_synced(&Feed::Nodes);
+    let nodes = cache.is_synced(&Watch::Nodes);
     let healthy = |source: &Source| *cache.facts.health(source) == Health::Synced;
     let pods = sources(cache).unwrap_or_default().iter().all(healthy);
     [nodes, pods, pods, nodes && pods]
@@ -140,8 +142,8 @@ fn collections(state: &Reconciler) -> Vec<Collection<'_>> {
             .values()
             .map(|node| (node.name.to_string(), Object::Node(node))),
     );
-    let held: BTreeMap<_, _> = (state.standings(ISTIO))
-        .filter(|(_, standing)| standing.held.is_some())
+    let held: BTreeMap<_, _> = (state.node_verdicts(ISTIO))
+        .filter(|(_, kept)| kept.held.is_some())
         .filter_map(|(name, _)| cache.nodes.get_key_value(name))
         .collect();
 

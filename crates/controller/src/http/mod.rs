@@ -22,10 +22,10 @@ use axum::{
     routing::get,
 };
 use socket2::SockRef;
-use taintgate_core::time::Timestamp;
+use taintgate_model::time::Timestamp;
 use tokio::net::{TcpListener, TcpSocket};
 
-use crate::{Shared, report::metrics};
+use crate::{metrics, reconciler::Shared};
 
 /// Like Go programs, istiod among them, takes `:8080` for every interface of either family.
 pub(crate) async fn bind(address: &str) -> io::Result<TcpListener> {

@@ -6,10 +6,11 @@ use std::{
 };
 
 use taintgate_cluster::ApiError;
-use taintgate_core::{Str, decision::Room, gate::Gate};
+use taintgate_gate::{CapState, Gate};
+use taintgate_model::Str;
 use tokio::time::Instant;
 
-use super::Standing;
+use crate::verdict::NodeVerdict;
 
 /// After a taint could not be added, no other is tried for this long.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -19,7 +20,7 @@ const TURN: Duration = Duration::from_secs(10);
 /// Whether the nodes have been listed since we became leader. Until they have, the cache may lack
 /// a taint that the previous leader added.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum Census {
+pub(super) enum Relist {
     #[default]
     Taken,
     Due,
@@ -48,7 +49,7 @@ struct Reservation {
 
 #[derive(Debug, Default)]
 pub(super) struct Cap {
-    pub(super) census: Census,
+    pub(super) relist: Relist,
     pub(super) tallies: HashMap<Str, Tally>,
     paused_until: Option<Instant>,
     reserved: HashMap<Str, Reservation>,
@@ -58,27 +59,27 @@ pub(super) struct Cap {
 
 impl Cap {
     /// Replaces a node's part in the counts.
-    pub(super) fn recount(&mut self, node: &Str, old: &[Standing], new: &[Standing]) {
-        for standing in new {
-            let tally = self.tallies.entry(standing.gate.clone()).or_default();
+    pub(super) fn recount(&mut self, node: &Str, old: &[NodeVerdict], new: &[NodeVerdict]) {
+        for kept in new {
+            let tally = self.tallies.entry(kept.gate.clone()).or_default();
             tally.selected += 1;
-            tally.retainted += usize::from(standing.retainted);
+            tally.retainted += usize::from(kept.retainted);
         }
-        for standing in old {
-            let Some(tally) = self.tallies.get_mut(&standing.gate) else {
+        for kept in old {
+            let Some(tally) = self.tallies.get_mut(&kept.gate) else {
                 continue;
             };
             tally.selected -= 1;
-            tally.retainted -= usize::from(standing.retainted);
+            tally.retainted -= usize::from(kept.retainted);
             tally.pending.remove(node);
             tally.limited.remove(node);
             if tally.selected == 0 {
-                self.tallies.remove(&standing.gate);
+                self.tallies.remove(&kept.gate);
             }
         }
-        for standing in new.iter().filter(|standing| standing.wants_room) {
-            let tally = self.tallies.entry(standing.gate.clone()).or_default();
-            let set = if standing.limited {
+        for kept in new.iter().filter(|kept| kept.awaits_cap) {
+            let tally = self.tallies.entry(kept.gate.clone()).or_default();
+            let set = if kept.limited {
                 &mut tally.limited
             } else {
                 &mut tally.pending
@@ -99,20 +100,20 @@ impl Cap {
     }
 
     /// Whether the gate may taint `node`, or some node that has no reservation.
-    pub(super) fn room(&self, gate: &Gate, node: Option<&Str>) -> Room {
+    pub(super) fn room(&self, gate: &Gate, node: Option<&Str>) -> CapState {
         let (Some(tally), Some(retaint)) = (self.tallies.get(&gate.name), gate.retaint()) else {
-            return Room::NotYet;
+            return CapState::NotYet;
         };
         let reserved = self
             .reserved_for(gate)
             .filter(|other| Some(*other) != node)
             .count();
-        if self.adding.is_some() || self.census != Census::Taken || self.paused_until.is_some() {
-            Room::NotYet
+        if self.adding.is_some() || self.relist != Relist::Taken || self.paused_until.is_some() {
+            CapState::NotYet
         } else if tally.retainted + reserved < retaint.max_nodes.of(tally.selected) {
-            Room::Free
+            CapState::Free
         } else {
-            Room::Full
+            CapState::Full
         }
     }
 
@@ -124,7 +125,7 @@ impl Cap {
         held.map(|(node, _)| node)
     }
 
-    pub(super) fn has_wishes(&self) -> bool {
+    pub(super) fn has_requests(&self) -> bool {
         self.tallies
             .values()
             .any(|tally| !tally.pending.is_empty() || !tally.limited.is_empty())

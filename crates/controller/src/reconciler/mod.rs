@@ -10,88 +10,42 @@ mod settle;
 mod tests;
 mod throttle;
 
-use std::{cell::RefCell, collections::HashMap, time::Duration};
+use std::{cell::RefCell, collections::HashMap, sync::Arc, time::Duration};
 
-use taintgate_cluster::{ApiError, Event, NodeWrite};
-use taintgate_core::{
-    Str,
-    decision::{Cause, Change, Decision, Memory, Question, Room, Verdict, decide},
-    gate::Gate,
-    time::{Timestamp, elapsed},
-};
+use parking_lot::Mutex;
+use taintgate_cluster::{ApiError, NodeWrite, WatchEvent};
+use taintgate_gate::{CapState, Decision, DecisionInput, Gate, NodeHistory, decide};
+use taintgate_model::{Str, Touched, time::elapsed};
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use self::{
-    cap::{Cap, Census},
+    cap::{Cap, Relist},
     queue::{Lane, Queue},
     settle::Settling,
     throttle::Throttle,
 };
 use crate::{
-    cache::{Cache, Touched, Update},
-    feed::Feed,
+    cache::{Cache, Update},
+    clock::Now,
     logging::UNTAINT,
-    report::{Reporter, Told},
+    report::Reporter,
+    verdict::NodeVerdict,
+    watch::Watch,
+    write::Write,
 };
 
 /// A timer further off than this is set in stages.
 const LONGEST_TIMER: Duration = Duration::from_secs(3600);
 
-/// The time on both clocks: the wall's to compare with Kubernetes, the monotonic to wait by.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Now {
-    pub(crate) wall: Timestamp,
-    pub(crate) mono: Instant,
-}
-
-impl Now {
-    pub(crate) fn read() -> Self {
-        Self {
-            wall: Timestamp::now(),
-            mono: Instant::now(),
-        }
-    }
-}
-
-/// What is kept of one gate's verdict on one node.
-#[derive(Debug)]
-pub(crate) struct Standing {
-    pub(crate) gate: Str,
-    pub(crate) held: Option<Box<Held>>,
-    pub(crate) retainted: bool,
-    pub(crate) limited: bool,
-    wants_room: bool,
-    told: Told,
-}
-
-#[derive(Debug)]
-pub(crate) struct Held {
-    pub(crate) since: Timestamp,
-    pub(crate) cause: Cause,
-    pub(crate) timed_out: bool,
-    pub(crate) deadlocked: bool,
-    pub(crate) behind_gate: Vec<Str>,
-}
+/// Never held across an await.
+pub(crate) type Shared = Arc<Mutex<Reconciler>>;
 
 #[derive(Debug, Default)]
 struct Tracked {
     uid: Str,
-    memory: Memory,
-    standings: Box<[Standing]>,
-}
-
-/// A write to send, and to hand back to [`Reconciler::finish`].
-#[derive(Debug)]
-pub(crate) struct Write {
-    pub(crate) node: Str,
-    pub(crate) uid: Str,
-    pub(crate) request: NodeWrite,
-    pub(crate) change: Change,
-    pub(crate) verdicts: Vec<Verdict>,
-    /// Once cancelled, the sender is to hang up. The API server then drops the request.
-    pub(crate) withdrawn: CancellationToken,
+    history: NodeHistory,
+    node_verdicts: Box<[NodeVerdict]>,
 }
 
 pub(crate) struct Reconciler {
@@ -145,17 +99,17 @@ impl Reconciler {
     }
 
     /// Each node that the gate selects, with its verdict, in no order.
-    pub(crate) fn standings<'a>(
+    pub(crate) fn node_verdicts<'a>(
         &'a self,
         gate: &'a str,
-    ) -> impl Iterator<Item = (&'a Str, &'a Standing)> {
+    ) -> impl Iterator<Item = (&'a Str, &'a NodeVerdict)> {
         self.tracked.iter().filter_map(move |(node, tracked)| {
             Some((
                 node,
                 tracked
-                    .standings
+                    .node_verdicts
                     .iter()
-                    .find(|standing| standing.gate == gate)?,
+                    .find(|kept| kept.gate == gate)?,
             ))
         })
     }
@@ -164,19 +118,19 @@ impl Reconciler {
         if leading != self.leading {
             self.leading = leading;
             self.throttle.withdraw_all();
-            self.cap.census = Census::Due;
+            self.cap.relist = Relist::Due;
             self.review_all(now);
         }
     }
 
     pub(crate) fn apply(&mut self, update: Update, now: Now) {
         match update {
-            Update::Nodes(Event::Listing) => self
+            Update::Nodes(WatchEvent::Listing) => self
                 .tracked
                 .values_mut()
-                .for_each(|tracked| tracked.memory.note_gap()),
-            Update::Nodes(Event::Synced) if self.cap.census == Census::Ordered => {
-                self.cap.census = Census::Taken
+                .for_each(|tracked| tracked.history.note_gap()),
+            Update::Nodes(WatchEvent::Synced) if self.cap.relist == Relist::Ordered => {
+                self.cap.relist = Relist::Taken
             }
             Update::Gates(ref event) => self.settling.expect(event),
             _ => {}
@@ -191,7 +145,7 @@ impl Reconciler {
         match touched {
             _ if self.is_active() != was_active => self.review_all(now),
             Touched::All => self.review_all(now),
-            Touched::Node(node) => drop(self.review(&node, Intent::Look, now)),
+            Touched::One(node) => drop(self.review(&node, Intent::Look, now)),
             Touched::Nothing => {}
         }
     }
@@ -210,10 +164,10 @@ impl Reconciler {
     }
 
     /// True, once, when the nodes must be listed again before a taint may be added.
-    pub(crate) fn orders_census(&mut self) -> bool {
-        let due = self.is_active() && self.cap.census == Census::Due && self.cap.has_wishes();
+    pub(crate) fn orders_relist(&mut self) -> bool {
+        let due = self.is_active() && self.cap.relist == Relist::Due && self.cap.has_requests();
         if due {
-            self.cap.census = Census::Ordered;
+            self.cap.relist = Relist::Ordered;
         }
         due
     }
@@ -285,19 +239,19 @@ impl Reconciler {
     fn next_for_cap(&self) -> Option<Str> {
         self.cache.gates.iter().find_map(|gate| {
             let tally = self.cap.tallies.get(&gate.name)?;
-            let wishes = || tally.limited.iter().chain(&tally.pending);
-            wishes().next()?;
+            let requests = || tally.limited.iter().chain(&tally.pending);
+            requests().next()?;
             let ready = |node: &&Str| self.queue.may_write(node);
             let found = match self.room(gate, None) {
-                Room::NotYet => None,
-                Room::Free => wishes().find(ready),
+                CapState::NotYet => None,
+                CapState::Free => requests().find(ready),
                 // A node whose write went unanswered holds one of the places, and may use it.
-                Room::Full => tally.pending.iter().find(ready).or_else(|| {
-                    let has_place = |node: &&Str| self.room(gate, Some(node)) == Room::Free;
-                    let wishing = |node: &&Str| tally.limited.contains(*node);
+                CapState::Full => tally.pending.iter().find(ready).or_else(|| {
+                    let has_place = |node: &&Str| self.room(gate, Some(node)) == CapState::Free;
+                    let waiting = |node: &&Str| tally.limited.contains(*node);
                     self.cap
                         .reserved_for(gate)
-                        .filter(wishing)
+                        .filter(waiting)
                         .filter(has_place)
                         .find(ready)
                 }),
@@ -306,11 +260,11 @@ impl Reconciler {
         })
     }
 
-    fn room(&self, gate: &Gate, node: Option<&Str>) -> Room {
-        if self.cache.is_synced(&Feed::Nodes) {
+    fn room(&self, gate: &Gate, node: Option<&Str>) -> CapState {
+        if self.cache.is_synced(&Watch::Nodes) {
             self.cap.room(gate, node)
         } else {
-            Room::NotYet
+            CapState::NotYet
         }
     }
 
@@ -336,45 +290,45 @@ impl Reconciler {
         self.reporter
             .observe(name, node.map(|node| &**node), now.wall);
         if node.is_none_or(|node| node.uid != tracked.uid) {
-            self.cap.recount(name, &tracked.standings, &[]);
+            self.cap.recount(name, &tracked.node_verdicts, &[]);
             self.queue.forget(name);
             self.reporter.forget(name);
             *tracked = Tracked::default();
         }
         let node = node?;
-        let joined = tracked.uid != node.uid && self.cache.is_synced(&Feed::Nodes);
+        let joined = tracked.uid != node.uid && self.cache.is_synced(&Watch::Nodes);
 
-        let previous = |gate: &Str| tracked.standings.iter().find(|s| s.gate == *gate);
+        let previous = |gate: &Str| tracked.node_verdicts.iter().find(|s| s.gate == *gate);
         let asked = RefCell::new(Vec::new());
         let room = |gate: &Gate| {
             asked.borrow_mut().push(gate.name.clone());
             // The counts are only read between updates, when they are whole. A refusal stands
             // until then.
             match (intent == Intent::Write).then(|| self.room(gate, Some(name))) {
-                Some(room @ (Room::Free | Room::Full)) => room,
-                _ if previous(&gate.name).is_some_and(|standing| standing.limited) => Room::Full,
-                _ => Room::NotYet,
+                Some(room @ (CapState::Free | CapState::Full)) => room,
+                _ if previous(&gate.name).is_some_and(|kept| kept.limited) => CapState::Full,
+                _ => CapState::NotYet,
             }
         };
         let Decision {
             verdicts,
             change,
             wake,
-            memory,
-        } = decide(&Question {
+            history,
+        } = decide(&DecisionInput {
             node,
             gates: &self.cache.gates,
             facts: &self.cache.facts,
-            memory: &tracked.memory,
-            room: &room,
+            history: &tracked.history,
+            cap: &room,
             now: now.wall,
         });
 
         let (active, asked) = (self.is_active(), asked.into_inner());
-        let standings: Box<[Standing]> = (verdicts.iter())
+        let node_verdicts: Box<[NodeVerdict]> = (verdicts.iter())
             .map(|verdict| {
                 let old = previous(&verdict.gate);
-                let mut told = old.map(|standing| standing.told).unwrap_or_default();
+                let mut reported = old.map(|kept| kept.reported).unwrap_or_default();
                 let gate = self
                     .cache
                     .gates
@@ -385,26 +339,27 @@ impl Reconciler {
                         self.reporter.joined_open(node, gate);
                     }
                     self.reporter
-                        .verdict(node, gate, verdict, old, &mut told, now.wall);
+                        .verdict(node, gate, verdict, old, &mut reported, now.wall);
                 }
                 if let (Some(held), None) =
                     (old.and_then(|old| old.held.as_ref()), verdict.held_since)
                 {
                     self.reporter.opened(name, &verdict.gate, held, now.wall);
                 }
-                let wants_room = asked.contains(&verdict.gate) && verdict.retaint.is_some();
-                Standing::new(verdict, wants_room, told)
+                let awaits_cap = asked.contains(&verdict.gate) && verdict.retaint.is_some();
+                NodeVerdict::new(verdict, awaits_cap, reported)
             })
             .collect();
-        self.cap.recount(name, &tracked.standings, &standings);
+        self.cap
+            .recount(name, &tracked.node_verdicts, &node_verdicts);
         if change.is_none() && asked.is_empty() {
             self.queue.settle(name);
             self.reporter.forget(name);
         }
         *tracked = Tracked {
             uid: node.uid.clone(),
-            memory,
-            standings,
+            history,
+            node_verdicts,
         };
         self.tracked.insert(name.clone(), tracked);
 
@@ -446,31 +401,4 @@ enum Intent {
     Look,
     /// It is the node's turn.
     Write,
-}
-
-impl Standing {
-    fn new(verdict: &Verdict, wants_room: bool, told: Told) -> Self {
-        let held = verdict
-            .held_since
-            .zip(verdict.cause())
-            .map(|(since, cause)| Held {
-                since,
-                cause: cause.clone(),
-                timed_out: verdict.timed_out,
-                deadlocked: verdict.deadlock.is_some(),
-                behind_gate: verdict
-                    .checks
-                    .iter()
-                    .flat_map(|c| c.behind_gate.clone())
-                    .collect(),
-            });
-        Self {
-            gate: verdict.gate.clone(),
-            held: held.map(Box::new),
-            retainted: verdict.retainted,
-            limited: verdict.limited,
-            wants_room,
-            told,
-        }
-    }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use taintgate_cluster::{ApiError, Backoff};
-use taintgate_core::Str;
+use taintgate_model::Str;
 use tokio::time::Instant;
 
 /// A write that only stores state never stands in front of one that changes a taint.

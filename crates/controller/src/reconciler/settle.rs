@@ -7,8 +7,9 @@ use std::{
     time::Duration,
 };
 
-use taintgate_cluster::Event;
-use taintgate_core::{Str, gate::Gate};
+use taintgate_cluster::WatchEvent;
+use taintgate_gate::Gate;
+use taintgate_model::Str;
 use tokio::time::Instant;
 
 /// How long the gates on a key must have been still before its taints are removed.
@@ -42,11 +43,11 @@ impl Settling {
     }
 
     /// To be called with each event of the gates' watch, before it is applied.
-    pub(super) fn expect<T>(&mut self, event: &Event<T>) {
+    pub(super) fn expect<T>(&mut self, event: &WatchEvent<T>) {
         self.start_up = match (self.start_up, event) {
-            (StartUp::Waiting, Event::Listing) => StartUp::Listing,
-            (StartUp::Waiting, Event::Failed(_)) => StartUp::Waiting,
-            (StartUp::Listing, Event::Applied(_)) => StartUp::Listing,
+            (StartUp::Waiting, WatchEvent::Listing) => StartUp::Listing,
+            (StartUp::Waiting, WatchEvent::Failed(_)) => StartUp::Waiting,
+            (StartUp::Listing, WatchEvent::Applied(_)) => StartUp::Listing,
             _ => StartUp::Over,
         };
     }

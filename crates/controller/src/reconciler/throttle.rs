@@ -5,7 +5,8 @@
 use std::{collections::HashMap, time::Duration};
 
 use taintgate_cluster::ApiError;
-use taintgate_core::{Str, decision::Change, object::Node, taint::Taint};
+use taintgate_gate::Change;
+use taintgate_model::{Str, object::Node, taint::Taint};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 

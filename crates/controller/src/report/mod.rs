@@ -1,9 +1,7 @@
-//! Says what was done, in logs, events, metrics and status. None of it can delay a write.
+//! Says what was done, in logs, events and counters. None of it can delay a write.
 
-pub(crate) mod events;
-pub(crate) mod metrics;
+pub(crate) mod counters;
 pub(crate) mod releases;
-pub(crate) mod status;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -12,10 +10,9 @@ use std::{
 };
 
 use taintgate_cluster::{ApiError, NodeEvent, Reason};
-use taintgate_core::{
-    Str,
-    decision::{Pass, Removal, Verdict},
-    gate::{Gate, Trigger},
+use taintgate_gate::{Gate, Pass, Removal, Trigger, Verdict};
+use taintgate_model::{
+    Interner, Str,
     object::Node,
     text::joined,
     time::{Timestamp, elapsed, format_duration},
@@ -25,28 +22,18 @@ use tokio::{sync::mpsc, time::Instant};
 use tracing::{debug, error, info, warn};
 
 use self::{
-    metrics::{Counters, WriteResult},
+    counters::{Counters, WriteResult},
     releases::{Release, Releases},
 };
 use crate::{
-    intern::Interner,
+    clock::Now,
     logging::UNTAINT,
-    reconciler::{Held, Now, Standing, Write},
+    verdict::{Held, NodeVerdict, Reported},
+    write::Write,
 };
 
 /// When every write fails alike, one line in this time is an error and the rest are debug.
 const QUIET: Duration = Duration::from_secs(60);
-
-/// What has been said of a node's present hold or failure, so that it is said once.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Told {
-    hold: Option<Timestamp>,
-    cause: bool,
-    timed_out: bool,
-    deadlocked: bool,
-    limited: bool,
-    dry_run: bool,
-}
 
 pub(crate) struct Reporter {
     pub(crate) counters: Counters,
@@ -90,18 +77,18 @@ impl Reporter {
         node: &Node,
         gate: &Gate,
         verdict: &Verdict,
-        old: Option<&Standing>,
-        told: &mut Told,
+        old: Option<&NodeVerdict>,
+        reported: &mut Reported,
         now: Timestamp,
     ) {
         let recovered = verdict.held_since.is_none() && verdict.unmet().next().is_none();
-        if told.hold != verdict.held_since || recovered && verdict.retaint.is_none() {
-            *told = Told {
+        if reported.hold != verdict.held_since || recovered && verdict.retaint.is_none() {
+            *reported = Reported {
                 hold: verdict.held_since,
-                ..Told::default()
+                ..Reported::default()
             };
         }
-        let first = |told: &mut bool| !mem::replace(told, true);
+        let first = |reported: &mut bool| !mem::replace(reported, true);
         let name = fmt::from_fn(|f| {
             write!(
                 f,
@@ -118,14 +105,14 @@ impl Reporter {
         if let Some(cause) = verdict
             .deadlock
             .as_ref()
-            .filter(|_| first(&mut told.deadlocked))
+            .filter(|_| first(&mut reported.deadlocked))
         {
             warn(
                 Reason::GateDeadlocked,
                 format!("Gate {name} can never pass: {cause}"),
             );
         }
-        if verdict.timed_out && first(&mut told.timed_out) {
+        if verdict.timed_out && first(&mut reported.timed_out) {
             let (held, lacks) = (held_for(verdict, now), lacks(verdict));
             warn(
                 Reason::GateTimedOut,
@@ -138,24 +125,24 @@ impl Reporter {
             );
             warn(Reason::TaintRemovedEarly, note);
         }
-        if verdict.limited && first(&mut told.limited) {
+        if verdict.limited && first(&mut reported.limited) {
             let why = why_retaint(verdict);
             let note = format!(
                 "Gate {name} is at retaint.maxNodes, so the node stays open although {why}"
             );
             warn(Reason::RetaintLimited, note);
         }
-        if gate.dry_run && verdict.pass.is_some() && first(&mut told.dry_run) {
+        if gate.dry_run && verdict.pass.is_some() && first(&mut reported.dry_run) {
             info!(target: UNTAINT, node = %node.name, "Gate {name} would open the node");
         }
-        if gate.dry_run && verdict.retaint.is_some() && first(&mut told.dry_run) {
+        if gate.dry_run && verdict.retaint.is_some() && first(&mut reported.dry_run) {
             info!(target: UNTAINT, node = %node.name, "Gate {name} would taint the node, because {}", why_retaint(verdict));
         }
         let before = old
-            .and_then(|standing| standing.held.as_ref())
+            .and_then(|kept| kept.held.as_ref())
             .map(|held| &held.cause);
         if let Some(cause) = verdict.cause()
-            && (first(&mut told.cause) || Some(cause) != before)
+            && (first(&mut reported.cause) || Some(cause) != before)
         {
             debug!(target: UNTAINT, gate = %gate.name, "node {} is held: {cause}", node.name);
         }

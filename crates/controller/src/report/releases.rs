@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use taintgate_core::{Str, time::Timestamp};
+use taintgate_model::{Str, time::Timestamp};
 
 /// How many are remembered.
 pub(crate) const KEPT: usize = 1000;

@@ -1,12 +1,12 @@
 //! `taintgate explain`.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use taintgate_analysis::explain;
 use taintgate_cluster::{Pods, Scope};
-use taintgate_core::{
-    explain,
+use taintgate_model::{
+    Host, Snapshot,
     object::{Kind, Workload},
     selector::Selector,
-    snapshot::{Host, Snapshot},
     syntax::is_subdomain,
     text::joined,
     time::Timestamp,
@@ -105,7 +105,7 @@ async fn nodes(args: &Args, source: &Source<'_>, kind: Kind, name: Option<&str>)
     }
 
     warn_of_gaps(&snapshot);
-    let report = explain::nodes(&snapshot, &hosts, Timestamp::now());
+    let report = explain::nodes(&snapshot, &hosts);
     match args.output {
         Format::Text => output::print(&render::nodes(&report, Timestamp::now()))?,
         Format::Json => output::json(&report, true)?,
@@ -137,7 +137,7 @@ async fn workload(args: &Args, source: &Source<'_>, kind: Kind, name: &str) -> R
     let subject = find(&snapshot, kind, name, namespace, anywhere)?;
 
     warn_of_gaps(&snapshot);
-    let report = explain::workload(&snapshot, &subject, Timestamp::now());
+    let report = explain::workload(&snapshot, &subject);
     match args.output {
         Format::Text => output::print(&render::workload(&report))?,
         Format::Json => output::json(&report, true)?,

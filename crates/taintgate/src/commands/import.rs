@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, io::IsTerminal, path::PathBuf};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use taintgate_core::{object::Kind, text::printable};
-use taintgate_manifest::{Error, Inputs, import};
+use taintgate_manifest::{Found, Imported, Inputs, Problem, import};
+use taintgate_model::{object::Kind, text::printable};
 
 use super::Exit;
 use crate::output;
@@ -21,47 +21,48 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn execute(args: &Args) -> Result<Exit> {
-    let (mut documents, mut specs) = (Vec::new(), BTreeMap::new());
-    for file in Inputs::find(&args.paths)?.load()? {
-        let located = |problem| Error {
-            file: file.name.clone(),
-            problem,
-        };
-        for object in file.objects().map_err(located)? {
-            let Some(mut gate) = import(&object).map_err(located)? else {
-                continue;
-            };
-            if let Some((earlier, spec)) =
-                specs.insert(gate.name.clone(), (file.name.clone(), gate.spec.clone()))
-            {
-                ensure!(
-                    spec == gate.spec,
-                    "{earlier} and {} give two different gates named {}; merge them into one file first",
-                    file.name,
-                    gate.name
-                );
-                continue;
-            }
-            if args.dry_run {
-                gate.spec["dryRun"] = true.into();
-            }
-            // Piped into kubectl, the comments would go unread.
-            for note in gate
-                .notes
-                .iter()
-                .filter(|_| !std::io::stdout().is_terminal())
-            {
-                output::complain(&format!("note: gate {}: {note}", gate.name));
-            }
-            let kind = Kind::TaintGate;
-            let object = json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": {"name": gate.name}, "spec": gate.spec});
-            let comments: String = gate
-                .notes
-                .iter()
-                .map(|note| format!("# {}\n", printable(note)))
-                .collect();
-            documents.push(comments + &serde_saphyr::to_string(&object)?);
+    let inputs = Inputs::find(&args.paths)?;
+    let mut gates = Vec::new();
+    let collect = |file, found: Found<Result<Option<Imported>, Problem>>| {
+        match found {
+            Found::Object(gate) => gates.extend(gate?.map(|gate| (inputs.name(file), gate))),
+            Found::Warning(problem) => output::warn(&inputs.locate(file, problem).to_string()),
+            Found::Unreadable(problem) => return Err(problem),
         }
+        Ok(())
+    };
+    inputs.read(|_, manifest| import(manifest), collect, |_| ())?;
+    let (mut documents, mut specs) = (Vec::new(), BTreeMap::new());
+    for (file, mut gate) in gates {
+        if let Some((earlier, spec)) =
+            specs.insert(gate.name.clone(), (file.clone(), gate.spec.clone()))
+        {
+            ensure!(
+                spec == gate.spec,
+                "{earlier} and {file} give two different gates named {}; merge them into one file first",
+                gate.name
+            );
+            continue;
+        }
+        if args.dry_run {
+            gate.spec["dryRun"] = true.into();
+        }
+        // Piped into kubectl, the comments would go unread.
+        for note in gate
+            .notes
+            .iter()
+            .filter(|_| !std::io::stdout().is_terminal())
+        {
+            output::complain(&format!("note: gate {}: {note}", gate.name));
+        }
+        let kind = Kind::TaintGate;
+        let object = json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": {"name": gate.name}, "spec": gate.spec});
+        let comments: String = gate
+            .notes
+            .iter()
+            .map(|note| format!("# {}\n", printable(note)))
+            .collect();
+        documents.push(comments + &serde_saphyr::to_string(&object)?);
     }
     ensure!(
         !documents.is_empty(),

@@ -5,11 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::{ValueEnum, builder::PossibleValuesParser};
 use taintgate_cluster::Scope;
-use taintgate_core::{object::Kind, text::counted, time::Timestamp};
-use taintgate_manifest::{
-    File, Inputs,
-    lint::{Finding, RULES, Severity, Surroundings, apply_fixes, lint},
-};
+use taintgate_lint::{Finding, RULES, Severity, Surroundings, apply_fixes, lint};
+use taintgate_manifest::{Inputs, rewrite};
+use taintgate_model::{object::Kind, text::counted, time::Timestamp};
 
 use super::Exit;
 use crate::{
@@ -72,17 +70,19 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
         !args.fix || paths.iter().all(|path| path != "-"),
         "--fix cannot rewrite standard input; name the files"
     );
-    let mut files = Inputs::find(&paths)?.load()?;
+    let inputs = Inputs::find(&paths)?.rereadable()?;
     ensure!(
-        !files.is_empty(),
+        inputs.count() > 0,
         "there is no .yaml, .yml or .json file there; check the paths"
     );
-
-    let is_blank = |file: &File| file.text.as_ref().is_ok_and(|text| text.trim().is_empty());
-    ensure!(
-        paths != [PathBuf::from("-")] || !files.iter().all(is_blank),
-        "standard input is empty; did the command before the pipe fail?"
-    );
+    if paths == [PathBuf::from("-")] {
+        let mut blank = true;
+        let read = inputs.text(0, |part| blank &= part.trim().is_empty());
+        ensure!(
+            read.is_err() || !blank,
+            "standard input is empty; did the command before the pipe fail?"
+        );
+    }
 
     let source = Source::open(&args.source, cluster, args.live).await?;
     let mut builder = source.builder();
@@ -98,31 +98,41 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
         )
         .await?;
     warn_of_unread(builder.peek());
-    let check = |files: &[File]| {
+    let check = || {
         let surroundings = Surroundings {
             builder: builder.clone(),
             admission: source.admission(),
             live: args.live,
             now: Timestamp::now(),
         };
-        let mut findings = lint(files, surroundings);
-        findings.retain(|finding| args.ignore.iter().all(|name| name != finding.rule));
-        findings
+        lint(&inputs, surroundings).map(|mut report| {
+            (report.findings).retain(|finding| args.ignore.iter().all(|name| name != finding.rule));
+            report
+        })
     };
-    let mut findings = check(&files);
+    let mut report = check()?;
     for _ in (0..FIX_ROUNDS).take_while(|_| args.fix) {
-        if findings.iter().all(|finding| finding.fix.is_none()) {
+        if report.findings.iter().all(|finding| finding.fix.is_none()) {
             break;
         }
-        files.iter_mut().try_for_each(|file| fix(file, &findings))?;
-        findings = check(&files);
+        (report.findings.chunk_by(|a, b| a.input == b.input))
+            .try_for_each(|own| fix(&inputs, own))?;
+        report = check()?;
     }
 
+    // JSON has the warnings in it, so that it stays JSON where the two streams are joined.
+    if !matches!(args.output, Format::Json) {
+        report
+            .warnings
+            .iter()
+            .for_each(|warning| output::warn(warning));
+    }
+    let findings = &report.findings;
     match args.output {
-        Format::Text => output::print(&render::findings(&findings, files.len()))?,
-        Format::Json => output::json(&serde_json::json!({"findings": findings}), true)?,
-        Format::Sarif => output::print(&format!("{:#}\n", render::sarif(&findings)))?,
-        Format::Github => output::print(&render::annotations(&findings))?,
+        Format::Text => output::write(|out| render::findings(out, findings, inputs.count()))?,
+        Format::Json => output::json(&report, true)?,
+        Format::Sarif => output::write(|out| render::sarif(out, findings))?,
+        Format::Github => output::write(|out| render::annotations(out, findings))?,
     };
     let failing = if args.deny.is_some() {
         Severity::Warning
@@ -134,19 +144,21 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
     ))
 }
 
-fn fix(file: &mut File, findings: &[Finding]) -> Result<()> {
-    let own = findings
-        .iter()
-        .filter(|finding| finding.fix.is_some() && finding.file == file.name);
-    if own.clone().next().is_some() {
-        let (text, count) = apply_fixes(file.text.as_deref().unwrap_or_default(), own);
-        file.rewrite(text)
-            .with_context(|| format!("cannot fix {}, which is unchanged", file.name))?;
-        output::complain(&format!(
-            "Fixed {} in {}",
-            counted(count, "finding"),
-            file.name
-        ));
-    }
+/// Applies the fixes of one file's findings.
+fn fix(inputs: &Inputs, findings: &[Finding]) -> Result<()> {
+    let Some(Finding { file, input, .. }) = findings.iter().find(|finding| finding.fix.is_some())
+    else {
+        return Ok(());
+    };
+    let path = (inputs.path(*input))
+        .with_context(|| format!("--fix cannot rewrite {file}, which is a pipe"))?;
+    let mut count = 0;
+    let change = |text: &str| {
+        let fixed;
+        (fixed, count) = apply_fixes(text, findings.iter());
+        fixed
+    };
+    rewrite(path, change).with_context(|| format!("cannot fix {file}, which is unchanged"))?;
+    output::complain(&format!("Fixed {} in {file}", counted(count, "finding")));
     Ok(())
 }

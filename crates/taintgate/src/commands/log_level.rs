@@ -7,7 +7,7 @@ use http::{Method, Request};
 use http_body_util::{BodyExt, Limited};
 use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use taintgate_controller::{LevelSpec, Scope};
-use taintgate_core::text::printable;
+use taintgate_model::text::printable;
 
 use crate::output;
 

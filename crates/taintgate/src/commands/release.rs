@@ -4,13 +4,15 @@ use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::{StreamExt, stream};
-use taintgate_cluster::{Api, ApiError, NodeEvent, Reason, Scope, WriteOptions, retry_throttled};
-use taintgate_core::{
+use taintgate_analysis::{
+    GatedSnapshot,
     edit::{Opening, Release},
-    gate::{Gate, ISTIO},
+};
+use taintgate_cluster::{Api, ApiError, NodeEvent, Reason, Scope, WriteOptions, retry_throttled};
+use taintgate_gate::{Gate, ISTIO};
+use taintgate_model::{
     object::{Kind, Node},
     selector::Selector,
-    snapshot::Snapshot,
     text::{counted, joined, printable, some_of},
     time::{Timestamp, after},
 };
@@ -163,7 +165,7 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
 }
 
 impl Args {
-    fn gate<'a>(&self, snapshot: &'a Snapshot) -> Result<&'a Gate> {
+    fn gate<'a>(&self, snapshot: &'a GatedSnapshot) -> Result<&'a Gate> {
         require_nodes(snapshot)?;
         if let Some(reason) = snapshot.unread.get(&Kind::TaintGate) {
             bail!("{reason}, so it is not known what else holds the nodes; ask for that right");

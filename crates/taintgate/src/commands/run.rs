@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use taintgate_cluster::{Api, ConnectOptions};
 use taintgate_controller::{LevelSpec, LogFormat, Options};
+use taintgate_gate::Gate;
 
 use super::log_level::ADMIN_ADDRESS;
 use crate::{
@@ -64,7 +65,7 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<()> {
         .or_else(|| namespace(&std::env::var("POD_NAMESPACE").ok()?).ok())
         .unwrap_or_else(|| api.default_namespace().into());
     let options = Options {
-        built_in: args.istio.gate(),
+        built_in: args.istio.gate().as_ref().map(Gate::from),
         http_address: args.http_address,
         admin_address: args.admin_address,
         log_level: args.log_level,

@@ -2,12 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 use clap::{ArgAction, ValueEnum};
+use taintgate_analysis::simulate::simulate;
 use taintgate_cluster::{Pods, Scope};
-use taintgate_core::{
-    object::Kind,
-    simulate::{edit_taints, simulate},
-    time::Timestamp,
-};
+use taintgate_model::object::Kind;
 
 use super::Exit;
 use crate::{
@@ -70,7 +67,7 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
     };
     let mut snapshot = source.read(&scope).await?;
     require_nodes(&snapshot)?;
-    edit_taints(&mut snapshot, &edits)?;
+    snapshot.edit_taints(&edits)?;
     warn_of_gaps(&snapshot);
     if snapshot.hosts.is_empty() {
         output::warn(
@@ -78,7 +75,7 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
         );
     }
 
-    let simulation = simulate(&snapshot, only, Timestamp::now());
+    let simulation = simulate(&snapshot, only);
     if let Some(namespace) = only.filter(|_| simulation.workloads.is_empty()) {
         output::warn(&format!("namespace {namespace} has no workload"));
     }

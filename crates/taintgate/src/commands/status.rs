@@ -3,13 +3,12 @@
 use std::io::{IsTerminal, stdout};
 
 use anyhow::Result;
-use taintgate_cluster::{Api, Mirror, Scope};
-use taintgate_core::{
+use taintgate_analysis::{
+    GatedSnapshot,
     explain::{StatusReport, status},
-    selector::Selector,
-    snapshot::Snapshot,
-    time::Timestamp,
 };
+use taintgate_cluster::{Api, Mirror, Scope};
+use taintgate_model::{selector::Selector, time::Timestamp};
 
 use super::{Exit, Format};
 use crate::{
@@ -56,14 +55,14 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
 }
 
 impl Args {
-    fn report(&self, snapshot: &Snapshot) -> Result<StatusReport> {
+    fn report(&self, snapshot: &GatedSnapshot) -> Result<StatusReport> {
         require_nodes(snapshot)?;
         let selector = self.selector.clone().unwrap_or_default();
         let hosts = snapshot
             .hosts
             .iter()
             .filter(|host| selector.matches(&host.node.labels));
-        Ok(status(snapshot, hosts, Timestamp::now()))
+        Ok(status(snapshot, hosts))
     }
 }
 
@@ -73,7 +72,7 @@ async fn watch(args: &Args, source: &Source<'_>, api: Api, scope: Scope) -> Resu
     let mut shown: Option<Option<StatusReport>> = None;
     loop {
         let snapshot = match mirror.next(|| source.builder()).await {
-            Ok(builder) => builder.finish(source.admission()),
+            Ok(builder) => source.finish(builder),
             Err(error) if shown.is_none() => return Err(unreachable_cluster(error)),
             Err(error) => {
                 if shown.replace(None) != Some(None) {

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use taintgate_core::{
-    eviction::when,
-    explain::{Group, NodeReport, TaintReport, WorkloadReport},
-    text::{counted, joined, some_of},
+use taintgate_analysis::explain::{Group, LikePods, NodeReport, TaintReport, WorkloadReport};
+use taintgate_model::{
+    text::{counted, joined, some_among, some_of},
     time::Timestamp,
 };
+use taintgate_scheduler::when;
 
 use super::{
-    Text,
     status::{failing, holds},
+    text::Text,
 };
 
 /// More groups than this under one heading are summed up; `-o json` has them all.
@@ -85,11 +85,17 @@ pub(crate) fn workload(report: &WorkloadReport) -> String {
     text.0
 }
 
-pub(crate) fn nodes(report: &NodeReport, now: Timestamp) -> String {
+pub(crate) fn nodes(report: &NodeReport<'_>, now: Timestamp) -> String {
     let (mut text, single) = (Text::default(), report.nodes.len() == 1);
     text.line(0, &report.verdict);
     if !report.cordoned.is_empty() && !single {
         text.heading(format!("Cordoned: {}", some_of(&report.cordoned)));
+    }
+    let mut by_taint: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for hold in &report.held {
+        for taint in &hold.taints {
+            by_taint.entry(taint.timeless()).or_default().push(hold);
+        }
     }
     for taint in &report.taints {
         let place = if single {
@@ -102,14 +108,7 @@ pub(crate) fn nodes(report: &NodeReport, now: Timestamp) -> String {
             .owner
             .iter()
             .for_each(|owner| text.line(1, format!("{owner}.")));
-        let names_it = |own: &taintgate_core::taint::Taint| {
-            own.same_slot(&taint.taint) && own.value == taint.taint.value
-        };
-        let held: Vec<_> = report
-            .held
-            .iter()
-            .filter(|hold| hold.taints.iter().any(names_it))
-            .collect();
+        let held = by_taint.remove(&taint.taint).unwrap_or_default();
         if held.is_empty() && taint.owner.is_none() {
             text.line(1, "No gate lifts it, so it stays until someone removes it.");
         }
@@ -149,7 +148,7 @@ pub(crate) fn nodes(report: &NodeReport, now: Timestamp) -> String {
                 );
             }
         }
-        tenants(&mut text, taint);
+        pods_behind(&mut text, taint);
     }
     if !single {
         failing(&mut text, &report.failing);
@@ -158,27 +157,30 @@ pub(crate) fn nodes(report: &NodeReport, now: Timestamp) -> String {
     text.0
 }
 
-fn tenants(text: &mut Text, taint: &TaintReport) {
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for pod in &taint.pods {
-        groups
-            .entry((&pod.namespace, pod.entry, pod.evicted_after_seconds))
-            .or_default()
-            .push(&pod.name);
-    }
+fn pods_behind(text: &mut Text, taint: &TaintReport<'_>) {
+    let groups = taint.pods.summary();
     if !groups.is_empty() {
         text.line(1, "The pods behind it, and what let them in:");
     }
-    for ((namespace, entry, evicted), pods) in groups {
-        let fate = evicted
+    for (
+        LikePods {
+            namespace,
+            entry,
+            evicted_after_seconds,
+        },
+        count,
+        names,
+    ) in groups
+    {
+        let fate = evicted_after_seconds
             .map(|seconds| format!(", evicted {}", when(seconds)))
             .unwrap_or_default();
         text.line(
             2,
             format!(
                 "{namespace}: {} by {entry}{fate}: {}",
-                counted(pods.len(), "pod"),
-                some_of(&pods)
+                counted(count, "pod"),
+                some_among(names, count)
             ),
         );
     }

@@ -1,24 +1,27 @@
 //! The preview of `taint`, as text.
 
-use taintgate_core::{
-    edit::{Displaced, Impact},
-    text::counted,
-};
+use taintgate_analysis::edit::{Displaced, Impact};
+use taintgate_model::text::counted;
 
 use super::{
-    Text,
     simulate::{EVICTIONS, eviction_row},
+    text::Text,
 };
 
 pub(crate) fn impact(impact: &Impact) -> String {
     let mut text = Text::default();
     let count =
         |test: fn(&Displaced) -> bool| impact.evictions.iter().filter(|pod| test(pod)).count();
+    let at_least = if impact.is_blind { "at least " } else { "" };
+    let unchecked = match count(|pod| pod.place_unchecked) {
+        0 => String::new(),
+        some => format!(", {some} whose new place is not fully checked"),
+    };
     match impact.evictions.len() {
         0 if !impact.is_blind => text.line(0, "This evicts no pod."),
         0 => text.line(0, "It is not known what this evicts."),
         all => text.line(0, format!(
-            "This evicts {}: {} with no controller to bring them back, {} with nowhere else to go.",
+            "This evicts {at_least}{}: {} with no controller to bring them back, {} with nowhere else to go{unchecked}.",
             counted(all, "pod"),
             count(|pod| pod.unowned),
             count(|pod| pod.nowhere_else),
@@ -32,6 +35,7 @@ pub(crate) fn impact(impact: &Impact) -> String {
         let notes = [
             (displaced.unowned, "no controller"),
             (displaced.nowhere_else, "nowhere else to go"),
+            (displaced.place_unchecked, "new place not fully checked"),
             (displaced.empty_dir, "loses an emptyDir"),
         ];
         let notes: Vec<_> = notes

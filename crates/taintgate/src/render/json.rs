@@ -3,16 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Serialize, Serializer};
-use taintgate_core::{
-    Str,
-    schedule::Fit,
-    simulate::{Evicted, GateOutcome, Simulation, is_unschedulable},
-    snapshot::Host,
-};
+use taintgate_analysis::simulate::{Evicted, GateOutcome, Simulation};
+use taintgate_model::Str;
+use taintgate_scheduler::NodeSet;
 
 #[derive(Serialize)]
 pub(crate) struct SimulationJson<'a> {
-    workloads: Vec<Placed<'a>>,
+    #[serde(serialize_with = "workloads")]
+    workloads: &'a Simulation<'a>,
     evictions: &'a [Evicted],
     gates: &'a [GateOutcome],
     unlifted: &'a BTreeMap<String, Vec<Str>>,
@@ -20,55 +18,38 @@ pub(crate) struct SimulationJson<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Placed<'a> {
+struct WorkloadJson<'a> {
     kind: &'static str,
     namespace: &'a Str,
     name: &'a Str,
-    feasible: Feasible<'a>,
-    last_choice: Feasible<'a>,
+    feasible: Vec<&'a Str>,
+    last_choice: Vec<&'a Str>,
     unschedulable: bool,
     unchecked: BTreeSet<&'static str>,
 }
 
-/// Thousands of workloads may each fit thousands of nodes, so the names are never collected.
-struct Feasible<'a> {
-    hosts: &'a [Host],
-    fit: &'a Fit,
-    only_avoided: bool,
-}
-
-impl Serialize for Feasible<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let hosts = self
-            .fit
-            .feasible()
-            .filter(|host| !self.only_avoided || !self.fit.on(*host).avoids.is_empty());
-        serializer.collect_seq(hosts.map(|host| &self.hosts[host].node.name))
-    }
-}
-
-impl<'a> SimulationJson<'a> {
-    pub(crate) fn of(simulation: &'a Simulation) -> Self {
-        let hosts = &simulation.hosts;
-        let workloads = simulation.workloads.iter().map(|(workload, fit)| Placed {
+/// Thousands of workloads may each fit thousands of nodes, so each is worked out as it is written.
+fn workloads<S: Serializer>(simulation: &Simulation<'_>, serializer: S) -> Result<S::Ok, S::Error> {
+    let state = &simulation.state;
+    let names = |nodes: &NodeSet| nodes.ones().map(|node| state.name(node)).collect();
+    serializer.collect_seq(simulation.workloads.iter().map(|simulated| {
+        let (workload, fit) = (&simulated.workload, state.fit(&simulated.workload));
+        WorkloadJson {
             kind: workload.kind.name(),
             namespace: &workload.namespace,
             name: &workload.name,
-            feasible: Feasible {
-                hosts,
-                fit,
-                only_avoided: false,
-            },
-            last_choice: Feasible {
-                hosts,
-                fit,
-                only_avoided: true,
-            },
-            unschedulable: is_unschedulable(workload, fit),
+            feasible: names(fit.feasible()),
+            last_choice: names(&fit.last_choice()),
+            unschedulable: simulated.unschedulable,
             unchecked: fit.unchecked_plugins(),
-        });
+        }
+    }))
+}
+
+impl<'a> SimulationJson<'a> {
+    pub(crate) fn of(simulation: &'a Simulation<'a>) -> Self {
         Self {
-            workloads: workloads.collect(),
+            workloads: simulation,
             evictions: &simulation.evictions,
             gates: &simulation.gates,
             unlifted: &simulation.unlifted,

@@ -1,23 +1,25 @@
 //! Findings for people, for code scanning, and for GitHub Actions.
 
-use annotate_snippets::{AnnotationKind, Group, Level, Patch, Renderer, Snippet};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Value, json};
-use taintgate_core::text::{counted, printable};
-use taintgate_manifest::lint::{Finding, RULES, Rule, Severity};
+use std::io::{self, Write};
 
-pub(crate) fn findings(findings: &[Finding], files: usize) -> String {
-    let mut text: String = findings
-        .iter()
-        .map(|finding| diagnostic(finding) + "\n\n")
-        .collect();
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+use taintgate_lint::{Finding, RULES, Rule, Severity};
+use taintgate_model::text::{counted, printable};
+
+pub(crate) fn findings(out: &mut dyn Write, findings: &[Finding], files: usize) -> io::Result<()> {
+    for finding in findings {
+        writeln!(out, "{}\n", diagnostic(finding))?;
+    }
     let count = |severity: Severity| {
         counted(
             findings.iter().filter(|f| f.severity == severity).count(),
             severity.name(),
         )
     };
-    text += &format!(
+    let text = format!(
         "{}: {}, {}, {}.",
         counted(files, "file"),
         count(Severity::Error),
@@ -29,8 +31,8 @@ pub(crate) fn findings(findings: &[Finding], files: usize) -> String {
         .filter(|finding| finding.fix.is_some())
         .count()
     {
-        0 => text + "\n",
-        fixable => format!("{text} --fix would fix {fixable}.\n"),
+        0 => writeln!(out, "{text}"),
+        fixable => writeln!(out, "{text} --fix would fix {fixable}."),
     }
 }
 
@@ -43,11 +45,14 @@ fn diagnostic(finding: &Finding) -> String {
             ' '
         }
     };
-    let line: String = finding.source.chars().map(harmless).collect();
-    let start = line
-        .char_indices()
-        .nth(finding.column - 1)
-        .map_or(line.len(), |(offset, _)| offset);
+    let line: String = finding.excerpt.chars().map(harmless).collect();
+    let offset_of = |column: u32| {
+        let found = line
+            .char_indices()
+            .nth((column - finding.excerpt_column) as usize);
+        found.map_or(line.len(), |(offset, _)| offset)
+    };
+    let (start, number) = (offset_of(finding.column), finding.line as usize);
     let word = line[start..]
         .split([',', '}', ']', '#'])
         .next()
@@ -63,28 +68,31 @@ fn diagnostic(finding: &Finding) -> String {
     let (file, help) = (printable(&finding.file), printable(&finding.help));
 
     let level = [Level::ERROR, Level::WARNING, Level::NOTE][finding.severity as usize].clone();
-    let snippet = Snippet::source(&line)
-        .line_start(finding.line)
-        .path(&*file)
+    let snippet = (Snippet::source(&line).line_start(number))
         .annotation(AnnotationKind::Primary.span(start..end));
-    let mut groups = vec![
-        Group::with_title(
-            level
-                .primary_title(printable(&finding.message))
-                .id(finding.rule),
-        )
+    let title = Group::with_title(
+        level
+            .primary_title(printable(&finding.message))
+            .id(finding.rule),
+    );
+    let mut groups = vec![match finding.excerpt_column {
+        1 => title.element(snippet.path(&*file)),
+        // The snippet would count the column from its own start.
+        _ => (title.element(
+            Origin::path(&*file)
+                .line(number)
+                .char_column(finding.column as usize),
+        ))
         .element(snippet),
-    ];
-    match finding.fix.as_ref().filter(|fix| {
-        line.get(fix.offset..)
-            .is_some_and(|rest| rest.starts_with(&fix.old))
-    }) {
-        Some(fix) => {
-            let patch = Patch::new(fix.offset..fix.offset + fix.old.len(), printable(&fix.new));
+    }];
+    let fix = finding.fix.as_ref().map(|fix| (fix, offset_of(fix.column)));
+    match fix.filter(|(fix, offset)| line[*offset..].starts_with(&fix.old)) {
+        Some((fix, offset)) => {
+            let patch = Patch::new(offset..offset + fix.old.len(), printable(&fix.new));
             groups.push(
                 Level::HELP
                     .secondary_title(help)
-                    .element(Snippet::source(&line).line_start(finding.line).patch(patch)),
+                    .element(Snippet::source(&line).line_start(number).patch(patch)),
             );
         }
         None if help.is_empty() => {}
@@ -104,25 +112,52 @@ fn sentence(finding: &Finding) -> String {
 }
 
 /// SARIF 2.1.0.
-pub(crate) fn sarif(findings: &[Finding]) -> Value {
+pub(crate) fn sarif(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Log<'a> {
+        version: &'static str,
+        runs: [Run<'a>; 1],
+    }
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Run<'a> {
+        tool: Value,
+        column_kind: &'static str,
+        #[serde(serialize_with = "sarif_results")]
+        results: &'a [Finding],
+    }
+    let rule = |rule: &Rule| json!({"id": rule.name, "fullDescription": {"text": rule.about}, "defaultConfiguration": {"level": rule.severity}});
+    let driver = json!({"name": "taintgate", "version": env!("CARGO_PKG_VERSION"), "rules": RULES.iter().map(rule).collect::<Vec<_>>()});
+    let run = Run {
+        tool: json!({"driver": driver}),
+        column_kind: "unicodeCodePoints",
+        results: findings,
+    };
+    serde_json::to_writer_pretty(
+        &mut *out,
+        &Log {
+            version: "2.1.0",
+            runs: [run],
+        },
+    )?;
+    writeln!(out)
+}
+
+fn sarif_results<S: Serializer>(findings: &[Finding], serializer: S) -> Result<S::Ok, S::Error> {
     const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
         .remove(b'/')
         .remove(b'.')
         .remove(b'-')
         .remove(b'_');
-    let rule = |rule: &Rule| json!({"id": rule.name, "fullDescription": {"text": rule.about}, "defaultConfiguration": {"level": rule.severity}});
-    let result = |finding: &Finding| {
+    serializer.collect_seq(findings.iter().map(|finding| {
         let uri = utf8_percent_encode(finding.file.trim_start_matches("./"), IN_PATH).to_string();
         let place = json!({"artifactLocation": {"uri": uri}, "region": {"startLine": finding.line, "startColumn": finding.column}});
         json!({"ruleId": finding.rule, "level": finding.severity, "message": {"text": sentence(finding)}, "locations": [{"physicalLocation": place}]})
-    };
-    let driver = json!({"name": "taintgate", "version": env!("CARGO_PKG_VERSION"), "rules": RULES.iter().map(rule).collect::<Vec<_>>()});
-    let results: Vec<_> = findings.iter().map(result).collect();
-    json!({"version": "2.1.0", "runs": [{"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}]})
+    }))
 }
 
 /// GitHub Actions' workflow commands.
-pub(crate) fn annotations(findings: &[Finding]) -> String {
+pub(crate) fn annotations(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
     let annotation = |finding: &Finding| {
         let level = if finding.severity == Severity::Note {
             "notice"
@@ -141,7 +176,7 @@ pub(crate) fn annotations(findings: &[Finding]) -> String {
             sentence(finding).replace('%', "%25")
         )
     };
-    findings.iter().map(annotation).collect()
+    (findings.iter()).try_for_each(|finding| out.write_all(annotation(finding).as_bytes()))
 }
 
 /// A rule's manual page, in Markdown.

@@ -1,14 +1,14 @@
-//! Reports as text, JSON and HTML. Whatever came from a user passes through [`Text`] or maud.
+//! Reports as text, JSON and HTML. Whatever came from a user passes through `Text` or maud.
 
 mod explain;
 mod html;
 mod impact;
 mod json;
 mod lint;
+mod matrix;
 mod simulate;
 mod status;
-
-use std::io::Write;
+mod text;
 
 pub(crate) use explain::{nodes, workload};
 pub(crate) use html::page;
@@ -17,51 +17,3 @@ pub(crate) use json::SimulationJson;
 pub(crate) use lint::{annotations, findings, rule_page, sarif};
 pub(crate) use simulate::simulation;
 pub(crate) use status::status;
-use tabwriter::TabWriter;
-use taintgate_core::text::{joined, printable};
-
-/// Text for a terminal, in which nothing can act as a control character.
-#[derive(Default)]
-struct Text(String);
-
-impl Text {
-    fn line(&mut self, indent: usize, line: impl AsRef<str>) {
-        self.0.extend(std::iter::repeat_n("  ", indent));
-        self.0.extend([&printable(line.as_ref()), "\n"]);
-    }
-
-    /// Starts a paragraph.
-    fn heading(&mut self, heading: impl AsRef<str>) {
-        self.0.push('\n');
-        self.line(0, heading);
-    }
-
-    /// Says what the answer rests on without having checked it.
-    fn unchecked(&mut self, reasons: &[impl AsRef<str>]) {
-        if !reasons.is_empty() {
-            self.heading("Not checked:");
-        }
-        reasons.iter().for_each(|reason| self.line(1, reason));
-    }
-
-    /// Columns as kubectl sets them, after a blank line.
-    fn table<const N: usize>(
-        &mut self,
-        header: [&str; N],
-        rows: impl IntoIterator<Item = [String; N]>,
-    ) {
-        let mut table = TabWriter::new(Vec::new()).padding(3);
-        for row in [header.map(String::from)].into_iter().chain(rows) {
-            // Writing to a Vec cannot fail.
-            let _ = writeln!(
-                table,
-                "{}",
-                joined(row.iter().map(|cell| printable(cell)), "\t")
-            );
-        }
-        self.0.push('\n');
-        for line in String::from_utf8_lossy(&table.into_inner().unwrap_or_default()).lines() {
-            self.0.extend([line.trim_end(), "\n"]);
-        }
-    }
-}

@@ -1,24 +1,21 @@
 //! `simulate`, as text.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    rc::Rc,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use taintgate_core::{
+use taintgate_analysis::simulate::{Ending, Evicted, SimulatedWorkload, Simulation};
+use taintgate_model::{
     Str,
-    eviction::when,
-    schedule::Fit,
-    simulate::{Ending, Evicted, Simulation, is_unschedulable},
-    text::{counted, joined, some_of},
+    object::Workload,
+    text::{counted, joined, some_among, some_of},
 };
+use taintgate_scheduler::{ClusterState, NodeSet, when, without};
 
-use super::Text;
+use super::text::Text;
 
 /// More evictions than this are counted; `-o json` has them all.
 pub(super) const EVICTIONS: usize = 200;
 
-pub(crate) fn simulation(simulation: &Simulation) -> String {
+pub(crate) fn simulation(simulation: &Simulation<'_>) -> String {
     let mut text = Text::default();
     text.line(0, summary(simulation));
 
@@ -34,16 +31,13 @@ pub(crate) fn simulation(simulation: &Simulation) -> String {
         text.line(1, format!("{why}, so it stays on {}", some_of(hosts)));
     }
 
-    let mut described = HashMap::new();
-    let rows = simulation.workloads.iter().map(|(workload, fit)| {
-        let [count, place] = described
-            .entry(Rc::as_ptr(fit))
-            .or_insert_with(|| describe(simulation, fit))
-            .clone();
+    let rows = simulation.workloads.iter().map(|simulated| {
+        let workload = &simulated.workload;
+        let [count, place] = describe(&simulation.state, workload);
         let idle = match count.as_str() {
             _ if workload.idle => " (wants no pods now)",
             "0" if workload.keeps_pods => " (keeps the pods that it has)",
-            "0" if !is_unschedulable(workload, fit) => " (selects no node)",
+            "0" if !simulated.unschedulable => " (selects no node)",
             _ => "",
         };
         [workload.title() + idle, count, place]
@@ -51,10 +45,10 @@ pub(crate) fn simulation(simulation: &Simulation) -> String {
     if !simulation.workloads.is_empty() {
         text.table(["WORKLOAD", "NODES", "WHERE"], rows);
     }
-    if let Some((workload, _)) = simulation
+    if let Some(SimulatedWorkload { workload, .. }) = simulation
         .workloads
         .iter()
-        .find(|(w, fit)| is_unschedulable(w, fit))
+        .find(|simulated| simulated.unschedulable)
     {
         let kind = workload.kind.name().to_lowercase();
         text.heading(format!(
@@ -84,11 +78,11 @@ pub(crate) fn simulation(simulation: &Simulation) -> String {
     text.0
 }
 
-pub(super) fn summary(simulation: &Simulation) -> String {
+pub(super) fn summary(simulation: &Simulation<'_>) -> String {
     let stuck = simulation
         .workloads
         .iter()
-        .filter(|(workload, fit)| is_unschedulable(workload, fit))
+        .filter(|simulated| simulated.unschedulable)
         .count();
     let deadlocked: BTreeSet<_> = simulation
         .gates
@@ -99,14 +93,14 @@ pub(super) fn summary(simulation: &Simulation) -> String {
     format!(
         "{} on {}: {stuck} with nowhere to run, {} evicted, {} deadlocked.",
         counted(simulation.workloads.len(), "workload"),
-        counted(simulation.hosts.len(), "node"),
+        counted(simulation.state.host_count(), "node"),
         counted(simulation.evictions.len(), "pod"),
         counted(deadlocked.len(), "node"),
     )
 }
 
 /// Each way that a gate ends, the worst first: a headline, and the reasons.
-pub(super) fn gate_groups(simulation: &Simulation) -> Vec<(String, &[String])> {
+pub(super) fn gate_groups<'a>(simulation: &'a Simulation<'_>) -> Vec<(String, &'a [String])> {
     let mut groups: BTreeMap<_, Vec<&Str>> = BTreeMap::new();
     for gate in &simulation.gates {
         groups
@@ -140,12 +134,17 @@ pub(super) fn eviction_row(pod: &Evicted) -> [String; 4] {
 }
 
 /// What was not checked, and for which workloads.
-pub(super) fn unchecked(simulation: &Simulation) -> Vec<String> {
-    let mut by_reason: BTreeMap<String, Vec<&Str>> = BTreeMap::new();
-    for (workload, fit) in &simulation.workloads {
-        fit.unchecked_reasons()
-            .into_iter()
-            .for_each(|reason| by_reason.entry(reason).or_default().push(&workload.name));
+pub(super) fn unchecked(simulation: &Simulation<'_>) -> Vec<String> {
+    let mut by_reason: BTreeMap<&String, Vec<&Str>> = BTreeMap::new();
+    for SimulatedWorkload {
+        workload,
+        unchecked,
+        ..
+    } in &simulation.workloads
+    {
+        for reason in unchecked {
+            by_reason.entry(reason).or_default().push(&workload.name);
+        }
     }
     by_reason
         .into_iter()
@@ -153,21 +152,28 @@ pub(super) fn unchecked(simulation: &Simulation) -> Vec<String> {
         .collect()
 }
 
+/// The first few of the hosts by name, and how many more there are.
+pub(super) fn some_names(state: &ClusterState<'_>, nodes: &NodeSet) -> String {
+    some_among(
+        nodes.ones().map(|node| state.name(node)),
+        nodes.count_ones(..),
+    )
+}
+
 /// How many hosts take the pod; and which, or why none does.
-fn describe(simulation: &Simulation, fit: &Fit) -> [String; 2] {
-    let name = |host: usize| &simulation.hosts[host].node.name;
-    let (gladly, reluctantly): (Vec<_>, Vec<_>) = fit
-        .feasible()
-        .partition(|host| fit.on(*host).avoids.is_empty());
-    let list = |hosts: &[usize]| some_of(&hosts.iter().map(|host| name(*host)).collect::<Vec<_>>());
-    let place = match (gladly.is_empty(), reluctantly.is_empty()) {
+fn describe(state: &ClusterState<'_>, workload: &Workload) -> [String; 2] {
+    let fit = state.fit(workload);
+    let reluctantly = fit.last_choice();
+    let gladly = without(fit.feasible().clone(), &reluctantly);
+    let list = |nodes| some_names(state, nodes);
+    let place = match (gladly.is_clear(), reluctantly.is_clear()) {
         (false, true) => list(&gladly),
         (false, false) => format!("{}; last choice {}", list(&gladly), list(&reluctantly)),
         (true, false) => format!("{}, for want of anything better", list(&reluctantly)),
-        (true, true) => match Fit::obstacle(&fit.groups()) {
-            Some((outcome, _)) => format!("nowhere: {}", joined(outcome.chief_refusals(), "; ")),
+        (true, true) => match fit.obstacle() {
+            Some(outcome) => format!("nowhere: {}", joined(outcome.chief_reasons(), "; ")),
             None => "nowhere".into(),
         },
     };
-    [(gladly.len() + reluctantly.len()).to_string(), place]
+    [fit.feasible().count_ones(..).to_string(), place]
 }

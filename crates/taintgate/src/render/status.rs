@@ -2,13 +2,16 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use taintgate_core::{
-    explain::{Failing, Hold, StatusReport},
+use taintgate_analysis::{
+    Hold,
+    explain::{Failing, StatusReport},
+};
+use taintgate_model::{
     text::{counted, some_of},
     time::{Timestamp, elapsed, format_duration},
 };
 
-use super::Text;
+use super::text::Text;
 
 pub(crate) fn status(report: &StatusReport, now: Timestamp) -> String {
     let mut text = Text::default();

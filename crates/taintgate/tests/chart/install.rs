@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use taintgate_core::gate::{Gate, StoredGate};
+use taintgate_gate::{Gate, istio_gate};
+use taintgate_model::object::TaintGate;
 use taintgate_testkit::{
     ControlPlane, eventually,
     helm::{self, NAMESPACE},
@@ -30,10 +31,10 @@ fn a_first_install_brings_gates_and_the_documented_uninstall_strands_no_node() {
     ] {
         assert!(notes.contains(line), "{line} is not in:\n{notes}");
     }
-    let stored: StoredGate = serde_json::from_value(api.get(&format!("{GATES}/istio"))).unwrap();
+    let stored: TaintGate = serde_json::from_value(api.get(&format!("{GATES}/istio"))).unwrap();
     let (stored, built_in) = (
-        stored.gate,
-        Gate::istio("istio-system", "cni.istio.io/not-ready"),
+        Gate::from(&stored),
+        Gate::from(&istio_gate("istio-system", "cni.istio.io/not-ready")),
     );
     assert_eq!((stored.key, stored.policy), (built_in.key, built_in.policy));
 

@@ -4,7 +4,8 @@ use std::fs;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use taintgate_core::gate::{Gate, StoredGate, missing_from_crd};
+use taintgate_gate::{Gate, missing_from_crd};
+use taintgate_model::object::TaintGate;
 use taintgate_testkit::repository;
 
 use crate::bed::*;
@@ -121,7 +122,9 @@ fn the_api_server_refuses_a_bad_gate_and_names_the_field() {
             .api
             .create(&format!("{GATES}?dryRun=All"), &gate("g", spec.clone()));
         assert!(
-            StoredGate::deserialize(stored).unwrap().gate.policy.is_ok(),
+            Gate::from(&TaintGate::deserialize(stored).unwrap())
+                .policy
+                .is_ok(),
             "we refuse {spec}"
         );
     }
@@ -164,8 +167,8 @@ fn a_stored_v1alpha1_gate_opens_whole() {
         serde_json::from_str(include_str!("../fixtures/gate-v1alpha1.json")).unwrap();
     let stored = bed.api.create(GATES, &fixture);
     assert_eq!(stored["spec"], fixture["spec"]);
-    let gate = StoredGate::deserialize(stored).unwrap().gate;
-    assert_eq!(gate.leaves().count(), 8);
+    let gate = Gate::from(&TaintGate::deserialize(stored).unwrap());
+    assert_eq!(gate.checks().count(), 8);
     assert!(gate.retaint().is_some() && matches!(gate.release_until, Some(Ok(_))));
 }
 

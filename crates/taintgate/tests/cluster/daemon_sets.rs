@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use taintgate_core::object::{Agent, DaemonSet, Node};
+use taintgate_model::object::{Agent, DaemonSet, Node};
 use taintgate_testkit::{eventually, kubelet};
 
 use crate::bed::*;

@@ -15,7 +15,7 @@ use std::{
 
 use random::Random;
 use serde_json::{Value, json};
-use taintgate_core::{object::Kind, time::Timestamp};
+use taintgate_model::{object::Kind, time::Timestamp};
 use taintgate_testkit::{ControlPlane, User, consistently, eventually};
 
 fn seeds(default: u64) -> std::ops::Range<u64> {

@@ -10,20 +10,18 @@ use axum::{
 };
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde::Deserialize;
-use taintgate_core::{
+use taintgate_gate::Gate;
+use taintgate_model::{
     Str,
-    gate::Gate,
     text::{counted, printable, truncated},
     time::{Timestamp, elapsed, format_duration},
 };
 
 use crate::{
-    Shared,
-    reconciler::{Held, Reconciler},
-    report::{
-        releases::KEPT,
-        status::{Headcount, fault, shared_cause},
-    },
+    reconciler::{Reconciler, Shared},
+    report::releases::KEPT,
+    status::{NodeTally, fault, shared_cause},
+    verdict::Held,
 };
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; \
@@ -136,7 +134,7 @@ impl View<'_> {
                     th { "State" }
                 } }
                 tbody { @for gate in &self.state.cache.gates {
-                    @let count = Headcount::of(self.state, &gate.name);
+                    @let count = NodeTally::of(self.state, &gate.name);
                     @let nodes = &count.nodes;
                     tr {
                         th { (text(&gate.name)) }
@@ -156,7 +154,7 @@ impl View<'_> {
         }
     }
 
-    fn trouble(&self, gate: &Gate, count: &Headcount) -> Option<String> {
+    fn trouble(&self, gate: &Gate, count: &NodeTally) -> Option<String> {
         let nodes = |count, what| (count > 0).then(|| format!("{} {what}", counted(count, "node")));
         let released = |until| format!("emergency release until {until}");
         (fault(self.state, gate).map(|(_, cause)| cause.to_string()))
@@ -179,8 +177,8 @@ impl View<'_> {
     fn held(&self) -> Markup {
         let mut groups: BTreeMap<(&Str, String), Vec<(&Str, &Held)>> = BTreeMap::new();
         for gate in &self.state.cache.gates {
-            for (node, standing) in self.state.standings(&gate.name) {
-                let Some(held) = &standing.held else { continue };
+            for (node, kept) in self.state.node_verdicts(&gate.name) {
+                let Some(held) = &kept.held else { continue };
                 let cause = shared_cause(self.state, node, held);
                 if self.shows(|| format!("{node} {} {cause} {}", gate.name, held.cause)) {
                     let group = groups.entry((&gate.name, cause)).or_default();

@@ -8,19 +8,23 @@ use std::{
 
 use anyhow::{Error, Result, anyhow, ensure};
 use futures::{StreamExt, stream};
+use taintgate_analysis::edit::{DrainFilter, DrainOptions, Impact};
 use taintgate_cluster::{Api, Collection};
-use taintgate_core::{
-    edit::{DrainFilter, DrainOptions, Edit, Impact},
+use taintgate_model::{
+    Str,
     object::{Kind, Object, Pod},
     selector::Selector,
+    taint_spec::TaintEdit,
     text::{counted, joined, some_of},
     time::Timestamp,
 };
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::{signal::shutdown, source::progress, values::duration};
+use crate::{output, signal::shutdown, source::progress, values::duration};
 
 const POLL: Duration = Duration::from_secs(1);
+/// Without a terminal, how often a line says what the drain is waiting for.
+const QUIET: Duration = Duration::from_secs(10);
 /// How many evictions are asked for at once.
 const CONCURRENCY: usize = 16;
 
@@ -59,6 +63,21 @@ pub(super) struct DrainArgs {
     ignore_daemonsets: bool,
 }
 
+/// How far a drain has got.
+pub(super) struct Progress {
+    pub(super) place: String,
+    pub(super) not_begun: Vec<Str>,
+}
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self {
+            place: "before its first node".into(),
+            not_begun: Vec::new(),
+        }
+    }
+}
+
 /// Refuses, before anything is changed, a drain that would take pods that need a flag.
 pub(super) fn check(impact: &Impact) -> Result<()> {
     let objections = (impact.objections.iter())
@@ -84,11 +103,11 @@ impl DrainArgs {
         }
     }
 
-    /// Runs `work` until it ends, the time is up or the user interrupts. `work` keeps `place` saying
-    /// how far it has got.
+    /// Runs `work` until it ends, the time is up or the user interrupts. `work` keeps
+    /// `progress_so_far` current.
     pub(super) async fn supervise(
         &self,
-        place: &RefCell<String>,
+        progress_so_far: &RefCell<Progress>,
         work: impl Future<Output = Result<()>>,
     ) -> Result<()> {
         let limit = self.timeout.filter(|timeout| !timeout.is_zero());
@@ -100,9 +119,13 @@ impl DrainArgs {
             () = sleep_until(Instant::now() + limit.unwrap_or_default()), if limit.is_some() => "the time is up".into(),
             () = shutdown()? => "interrupted".into(),
         };
+        let Progress { place, not_begun } = progress_so_far.take();
+        let not_begun = match not_begun.as_slice() {
+            [] => String::new(),
+            nodes => format!(" It has not begun on {}.", some_of(nodes)),
+        };
         Err(anyhow!(
-            "{why}; the drain stopped {}. The same command carries on from there",
-            place.borrow()
+            "{why}; the drain stopped {place}.{not_begun} The same command carries on from there"
         ))
     }
 
@@ -112,13 +135,14 @@ impl DrainArgs {
         &self,
         api: &Api,
         node: &str,
-        edit: &Edit,
+        edit: &TaintEdit,
         filter: &DrainFilter,
-        place: &RefCell<String>,
+        progress_so_far: &RefCell<Progress>,
     ) -> Result<Vec<Error>> {
         let bar = progress("{prefix} {bar:30} {pos}/{len} pods gone {wide_msg}", 0)
             .with_prefix(node.to_owned());
         let (barriers, mut first) = (edit.softened().add, None);
+        let mut last_line = Instant::now();
         let identity = |pod: &Pod| (pod.id(), pod.state.created);
         let mut failed: BTreeMap<_, String> = BTreeMap::new();
         loop {
@@ -154,11 +178,13 @@ impl DrainArgs {
                 return Ok(failed.into_iter().map(error).collect());
             }
             bar.set_message(some_of(&left));
-            place.replace(format!(
-                "on node {node}, which has its NoSchedule taint and {} left: {}",
-                counted(left.len(), "pod"),
-                some_of(&left)
-            ));
+            let left = format!("{} left: {}", counted(left.len(), "pod"), some_of(&left));
+            if bar.is_hidden() && last_line.elapsed() >= QUIET {
+                output::complain(&format!("node {node} has {left}"));
+                last_line = Instant::now();
+            }
+            progress_so_far.borrow_mut().place =
+                format!("on node {node}, which has its NoSchedule taint and {left}");
             sleep(POLL).await;
         }
     }

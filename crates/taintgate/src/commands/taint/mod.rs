@@ -9,17 +9,22 @@ use anyhow::{Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use taintgate_analysis::edit::{
+    self, DrainFilter, Edited, Impact, Invocation, KubectlError, apply_as_kubectl, check_overlap,
+};
 use taintgate_cluster::{Api, ApiError, Pods, Scope, WriteOptions};
-use taintgate_core::{
-    edit::{self, DrainFilter, Edit, Edited, Impact, Invocation, Refusal},
+use taintgate_model::{
     object::{Kind, Node},
     selector::Selector,
     taint::Effect,
+    taint_spec::TaintEdit,
     text::{all_of, counted},
-    time::Timestamp,
 };
 
-use self::{drain::DrainArgs, printer::Printer};
+use self::{
+    drain::{DrainArgs, Progress},
+    printer::Printer,
+};
 use super::{Exit, Format};
 use crate::{
     cluster_args::ClusterArgs,
@@ -83,15 +88,15 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Exit {
         // As in kubectl, a lone failure has a prefix that one among several lacks.
         let prefix = if failures.len() == 1 { "error: " } else { "" };
         output::complain(&match (failure.downcast_ref(), failure.downcast_ref()) {
-            (Some(Refusal { message, .. }), _) => format!("{prefix}{message}"),
+            (Some(KubectlError { message, .. }), _) => format!("{prefix}{message}"),
             (_, Some(ApiError::Status { code, message, .. })) => {
                 format!("Error from server ({}): {message}", reason(*code))
             }
             _ => format!("error: {failure:#}"),
         });
         if failure
-            .downcast_ref::<Refusal>()
-            .is_some_and(|refusal| refusal.points_at_help)
+            .downcast_ref::<KubectlError>()
+            .is_some_and(|error| error.points_at_help)
         {
             output::complain("See 'taintgate taint -h' for help and examples");
         }
@@ -146,17 +151,21 @@ async fn taint(
         .for_each(|warning| output::warn(warning));
     let filter = args.preview(&source, &edit, &nodes).await?;
 
-    let (place, mut printed) = (RefCell::new("before its first node".to_owned()), 0);
+    let (place, mut printed) = (RefCell::new(Progress::default()), 0);
     let work = async {
         let mut undrained = Vec::new();
-        for (mut object, node) in objects.into_iter().zip(&nodes) {
+        for (index, (mut object, node)) in objects.into_iter().zip(&nodes).enumerate() {
             // A node that refuses the edit was not in the preview, so it must not be drained.
             if args.drain.drain && args.dry_run == DryRun::None && args.decide(&edit, node).is_ok()
             {
-                place.replace(format!("as it began on node {}", node.name));
+                let later = nodes.iter().skip(index + 1).map(|node| node.name.clone());
+                place.replace(Progress {
+                    place: format!("as it began on node {}", node.name),
+                    not_begun: later.collect(),
+                });
                 args.write(api, object, &edit.softened())
                     .await?
-                    .map_err(|mut refusals| anyhow!(refusals.remove(0)))?;
+                    .map_err(|mut errors| anyhow!(errors.remove(0)))?;
                 let left = args
                     .drain
                     .empty(api, &node.name, &edit, &filter, &place)
@@ -174,7 +183,7 @@ async fn taint(
                     args.printer.print(object, operation, printed == 0)?;
                     printed += 1;
                 }
-                Ok(Err(refusals)) => failures.extend(refusals.into_iter().map(Into::into)),
+                Ok(Err(errors)) => failures.extend(errors.into_iter().map(Into::into)),
                 Err(error) if args.drain.drain => return Err(error.into()),
                 Err(error) => failures.push(error.into()),
             }
@@ -197,13 +206,13 @@ async fn taint(
 }
 
 impl Args {
-    fn validate(&self, resource: &str, names: &[String], edit: &Edit) -> Result<()> {
+    fn validate(&self, resource: &str, names: &[String], edit: &TaintEdit) -> Result<()> {
         self.printer.check()?;
         ensure!(
             Kind::from_word(resource) == Some(Kind::Node),
             "invalid resource type {resource}, only node types are supported"
         );
-        edit.check_overlap()?;
+        check_overlap(edit)?;
         let (all, selects) = (
             self.all == Some(true),
             self.selector.as_ref().is_some_and(|s| !s.is_empty()),
@@ -252,17 +261,18 @@ impl Args {
         Ok(objects)
     }
 
-    fn decide(&self, edit: &Edit, node: &Node) -> Result<Edited, Vec<Refusal>> {
+    fn decide(&self, edit: &TaintEdit, node: &Node) -> Result<Edited, Vec<KubectlError>> {
         let overwrite = self.overwrite == Some(true);
         match self.drain.drain {
-            true => edit
-                .remainder(&node.taints)
-                .apply(&node.name, &node.taints, overwrite)
-                .map(|edited| Edited {
-                    operation: "tainted",
-                    ..edited
-                }),
-            false => edit.apply(&node.name, &node.taints, overwrite),
+            true => {
+                apply_as_kubectl(&edit.remainder(&node.taints), node, overwrite).map(|edited| {
+                    Edited {
+                        operation: "tainted",
+                        ..edited
+                    }
+                })
+            }
+            false => apply_as_kubectl(edit, node, overwrite),
         }
     }
 
@@ -270,7 +280,7 @@ impl Args {
     async fn preview(
         &self,
         source: &Source<'_>,
-        edit: &Edit,
+        edit: &TaintEdit,
         nodes: &[Node],
     ) -> Result<DrainFilter> {
         let changes: BTreeMap<_, _> = nodes
@@ -299,8 +309,11 @@ impl Args {
                 &[]
             };
             let snapshot = source.read(&scope).await?;
+            if let Some(reason) = snapshot.unread.get(&Kind::Pod).filter(|_| self.drain.drain) {
+                bail!("nothing was changed, since a drain must list the pods: {reason}");
+            }
             filter = DrainFilter::new(self.drain.options(), &snapshot);
-            impact = edit::impact(snapshot, &changes, draining, &filter, Timestamp::now());
+            impact = edit::impact(&snapshot, &changes, draining, &filter);
         }
         let risky = !impact.evictions.is_empty() || impact.is_blind;
         match self.preview {
@@ -326,8 +339,8 @@ impl Args {
         &self,
         api: &Api,
         object: Value,
-        edit: &Edit,
-    ) -> Result<Result<(Value, &'static str), Vec<Refusal>>, ApiError> {
+        edit: &TaintEdit,
+    ) -> Result<Result<(Value, &'static str), Vec<KubectlError>>, ApiError> {
         let options = WriteOptions {
             field_manager: &self.field_manager,
             dry_run: self.dry_run == DryRun::Server,

@@ -1,0 +1,102 @@
+//! A snapshot together with what its gates make of it.
+
+use std::{collections::BTreeMap, ops::Deref};
+
+use taintgate_gate::{Facts, Gate, Verdict, gates_of};
+use taintgate_model::{
+    Snapshot, Str,
+    object::Node,
+    taint_spec::{self, TaintSpec, TaintSpecError},
+    time::Timestamp,
+    well_known::ISTIO_NOT_READY,
+};
+
+/// A snapshot, its gates, and what a controller's watches would show them.
+#[derive(Debug)]
+pub struct GatedSnapshot {
+    snapshot: Snapshot,
+    /// The gates in force, by name.
+    pub gates: Vec<Gate>,
+    /// What they are judged from.
+    pub facts: Facts,
+    /// The time at which they are judged.
+    pub now: Timestamp,
+}
+
+/// A `--taint` cannot be applied.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum EditError {
+    /// No such node or pool.
+    #[error("there is no node {0:?} to taint; name a node of the input, or a pool as pool/NAME")]
+    NoHost(Str),
+    /// The changes do not fit the node.
+    #[error("on {0}: {1}")]
+    Spec(Str, TaintSpecError),
+}
+
+impl GatedSnapshot {
+    /// The snapshot should have been through [`taintgate_scheduler::admit`].
+    pub fn new(snapshot: Snapshot, now: Timestamp) -> Self {
+        let gates = gates_of(&snapshot);
+        let facts = Facts::of_snapshot(&snapshot, &gates, now);
+        Self {
+            snapshot,
+            gates,
+            facts,
+            now,
+        }
+    }
+
+    /// Applies the edits to their hosts, all at once.
+    pub fn edit_taints(&mut self, edits: &[(Str, TaintSpec)]) -> Result<(), EditError> {
+        let mut by_host: BTreeMap<&Str, Vec<TaintSpec>> = BTreeMap::new();
+        edits
+            .iter()
+            .for_each(|(host, spec)| by_host.entry(host).or_default().push(spec.clone()));
+        for (name, specs) in by_host {
+            let host = self
+                .host_index(name)
+                .ok_or_else(|| EditError::NoHost(name.clone()))?;
+            let taints = &mut self.snapshot.hosts[host].node.taints;
+            *taints = taint_spec::apply(&specs, taints)
+                .map_err(|error| EditError::Spec(name.clone(), error))?;
+        }
+        Ok(())
+    }
+
+    /// What each gate that selects the node makes of it.
+    pub fn verdicts(&self, node: &Node) -> Vec<Verdict> {
+        self.facts
+            .first_decision(node, &self.gates, self.now)
+            .verdicts
+    }
+
+    /// The gate of this name.
+    pub fn gate(&self, name: &str) -> Option<&Gate> {
+        let found = self
+            .gates
+            .binary_search_by(|gate| gate.name.as_str().cmp(name));
+        self.gates.get(found.ok()?)
+    }
+
+    /// Whether some pool declares the key as a startup taint, or some gate lifts it.
+    pub fn is_startup_key(&self, key: &Str) -> bool {
+        self.startup_keys.contains(key)
+            || self.gates.iter().any(|gate| gate.key.as_ref() == Some(key))
+    }
+
+    /// Whether a node has Istio's taint and no gate has its key, so that `--istio` may have been meant.
+    pub fn lacks_istio_gate(&self) -> bool {
+        let mut taints = self.hosts.iter().flat_map(|host| &host.node.taints);
+        taints.any(|taint| taint.key == ISTIO_NOT_READY)
+            && (self.gates.iter()).all(|gate| gate.key.as_deref() != Some(ISTIO_NOT_READY))
+    }
+}
+
+impl Deref for GatedSnapshot {
+    type Target = Snapshot;
+
+    fn deref(&self) -> &Snapshot {
+        &self.snapshot
+    }
+}

@@ -1,0 +1,17 @@
+//! Users' questions about a snapshot. Each answer is plain data, and nothing here prints.
+//!
+//! ```text
+//! Snapshot ──► GatedSnapshot ──► simulate: gates played forward ──► ClusterState ──┬─► explain
+//!                                                                                  └─► edit
+//! ```
+
+pub mod edit;
+pub mod explain;
+mod gated;
+mod holds;
+mod near_miss;
+pub mod simulate;
+
+pub use gated::{EditError, GatedSnapshot};
+pub use holds::Hold;
+pub use near_miss::near_miss;

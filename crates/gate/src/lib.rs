@@ -1,0 +1,51 @@
+//! The TaintGate, and the one decision that the controller acts on and the commands print.
+//!
+//! Nothing here does I/O or reads a clock.
+//!
+//! ```text
+//! Node ─────────────────────────────┐
+//! TaintGate ──► Gate ───────────────┼──► decide ──► Decision: verdicts, change, wake, history
+//! Pod, DaemonSet, CSINode ──► Facts ┘       ▲                                          │
+//!                                           └──────────────────────────────────────────┘
+//! ```
+
+mod cause;
+mod crd;
+mod decision;
+mod epoch;
+mod facts;
+mod gate;
+mod inspection;
+mod names;
+mod policy;
+mod requirement;
+mod schema;
+mod selector;
+mod snapshot;
+mod source;
+mod spec;
+mod status;
+mod validate;
+mod watch_plan;
+
+pub use cause::{AgentId, Cause, PodProblem};
+pub use crd::{crd, missing_from_crd};
+pub use decision::{
+    annotation::STATE_ANNOTATION,
+    change::{Change, Removal},
+    decide::{Decision, decide},
+    input::{CapState, DecisionInput, NodeHistory},
+    verdict::{Pass, Verdict},
+};
+pub use facts::{Facts, PodsByNode};
+pub use gate::{Gate, istio_gate};
+pub use inspection::{Check, Inspection};
+pub use names::{ADDED_VALUE, API_VERSION, GROUP, ISTIO, KIND, MAX_REQUIREMENTS, PLURAL};
+pub use policy::{MaxNodes, Policy, Retaint, Timeout};
+pub use requirement::{Requirement, kind::RequirementCheck, requirements_table};
+pub use snapshot::gates_of;
+pub use source::{Health, PodQuery, Source};
+pub use spec::{TimeoutAction, Trigger};
+pub use status::{CauseGroup, GateCondition, GateStatus, HeldNode, NodeCounts};
+pub use validate::InvalidGate;
+pub use watch_plan::{MAX_POD_WATCHES, WatchPlan};

@@ -1,0 +1,124 @@
+//! One object of the input.
+
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+use taintgate_model::object::{Kind, Object, Pool};
+
+use crate::{
+    header::Header,
+    json_tree::json_tree,
+    pools::{self, Declared},
+    problem::{Position, Problem},
+    tree::Tree,
+};
+
+/// One object, out of its document and its List.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    /// Where it starts.
+    pub at: Position,
+    /// Its own, or what its List implies.
+    pub(crate) header: Header,
+    pub(crate) has_metadata: bool,
+    pub(crate) body: Body,
+    #[serde(skip)]
+    pub(crate) json_tree: OnceLock<Tree>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Body {
+    /// Valid JSON, left as text since most commands need no tree of it.
+    Json(String),
+    Tree(Tree),
+}
+
+/// What a snapshot keeps of a manifest, or of one pool in it.
+#[derive(Debug)]
+pub struct Record {
+    /// Where it is written.
+    pub at: Position,
+    /// The record.
+    pub object: Object,
+}
+
+impl Manifest {
+    /// Its `apiVersion` and its `kind`.
+    pub fn type_meta(&self) -> (Option<&str>, Option<&str>) {
+        (
+            self.header.api_version.as_deref(),
+            self.header.kind.as_deref(),
+        )
+    }
+
+    /// `None` for a kind that the model has no record for, and for what is no manifest at all.
+    pub fn kind(&self) -> Result<Option<Kind>, Problem> {
+        (self.header.resolve(self.has_metadata)).map_err(|cause| Problem::at(self.at, cause))
+    }
+
+    /// All of it, with the place of each value.
+    pub fn tree(&self) -> &Tree {
+        match &self.body {
+            Body::Json(text) => self.json_tree.get_or_init(|| json_tree(text, self.at)),
+            Body::Tree(tree) => tree,
+        }
+    }
+
+    /// Its records, as they are written. See [`Self::sound_records`].
+    pub fn records(&self) -> Result<Vec<Record>, Problem> {
+        let mut records = Vec::new();
+        match self.kind()?.map(|kind| self.decode(kind)).transpose()? {
+            Some(Object::Pools(pools)) => {
+                let written = self.declared().into_iter().map(|declared| declared.tree.at);
+                let places = written.chain(std::iter::repeat(self.at));
+                records.extend(pools.into_iter().zip(places).map(pool_record));
+            }
+            Some(object) => records.push(Record {
+                at: self.at,
+                object,
+            }),
+            None => {
+                let mut pools: Vec<_> = (self.declared().into_iter())
+                    .filter_map(|declared| Some((declared.pool?, declared.tree.at)))
+                    .collect();
+                // A control plane's first node and its later ones are described apart.
+                pools.dedup_by(|a, b| a.0 == b.0);
+                records.extend(pools.into_iter().map(pool_record));
+            }
+        }
+        Ok(records)
+    }
+
+    /// [`Self::records`], refusing what no API server would have stored.
+    pub fn sound_records(&self) -> Result<Vec<Record>, Problem> {
+        let records = self.records()?;
+        let flaw = (records.iter())
+            .find_map(|Record { at, object }| Some(Problem::at(*at, object.flaw()?)));
+        flaw.map_or(Ok(records), Err)
+    }
+
+    /// The nodes and pools that it declares, with each taint as it is written.
+    pub fn declared(&self) -> Vec<Declared<'_>> {
+        match &self.body {
+            Body::Json(text) if !pools::may_declare(&self.header, text) => Vec::new(),
+            _ => pools::declared(&self.header, self.tree()),
+        }
+    }
+
+    fn decode(&self, kind: Kind) -> Result<Object, Problem> {
+        // The tree has the last word: it knows places, and takes a null or a repeated key as Go does.
+        if let Body::Json(text) = &self.body
+            && let Ok(object) = kind.decode(&mut serde_json::Deserializer::from_str(text))
+        {
+            return Ok(object);
+        }
+        (kind.decode(self.tree())).map_err(|problem| problem.within(self.at))
+    }
+}
+
+fn pool_record((pool, at): (Pool, Position)) -> Record {
+    Record {
+        at,
+        object: Object::Pools(vec![pool]),
+    }
+}

@@ -1,0 +1,121 @@
+//! One record of any kind, and how each kind is decoded.
+
+use serde::{Deserialize, Deserializer, de::Error};
+
+use crate::{
+    Str,
+    object::{
+        budget::Budget,
+        csi_node::CsiNode,
+        id::ObjectId,
+        kind::Kind,
+        lease::Lease,
+        metadata::ObjectMeta,
+        namespace::Namespace,
+        node::Node,
+        pod::Pod,
+        pool::{ClusterConfig, NodePool, Pool},
+        runtime_class::RuntimeClass,
+        taint_gate::TaintGate,
+        workload::{Workload, WorkloadWire},
+    },
+    taint::{Effect, Taint},
+};
+
+/// One decoded object.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "each holds what it is named for")]
+pub enum Object {
+    Node(Node),
+    Pod(Pod),
+    Workload(Box<Workload>),
+    Gate(Box<TaintGate>),
+    CsiNode(CsiNode),
+    RuntimeClass(RuntimeClass),
+    Namespace(Namespace),
+    LimitRange(ObjectMeta),
+    Budget(Budget),
+    Lease(Lease),
+    Pools(Vec<Pool>),
+}
+
+impl Kind {
+    /// Decodes an object of this kind.
+    pub fn decode<'de, D: Deserializer<'de>>(self, source: D) -> Result<Object, D::Error> {
+        let object = match self {
+            Self::Node => Object::Node(Node::deserialize(source)?),
+            Self::Pod => Object::Pod(Pod::deserialize(source)?),
+            Self::TaintGate => Object::Gate(Box::deserialize(source)?),
+            Self::CsiNode => Object::CsiNode(CsiNode::deserialize(source)?),
+            Self::RuntimeClass => Object::RuntimeClass(RuntimeClass::deserialize(source)?),
+            Self::Namespace => Object::Namespace(Namespace::deserialize(source)?),
+            Self::LimitRange => Object::LimitRange(Namespace::deserialize(source)?.metadata),
+            Self::PodDisruptionBudget => Object::Budget(Budget::deserialize(source)?),
+            Self::Lease => Object::Lease(Lease::deserialize(source)?),
+            Self::NodePool => Object::Pools(vec![NodePool::deserialize(source)?.into()]),
+            Self::ClusterConfig => Object::Pools(ClusterConfig::deserialize(source)?.into_pools()),
+            _ => {
+                let workload = WorkloadWire::deserialize(source)?.into_workload(self);
+                let lacking =
+                    || D::Error::custom(format_args!("the {} has no pod template", self.name()));
+                Object::Workload(Box::new(workload.ok_or_else(lacking)?))
+            }
+        };
+        Ok(object)
+    }
+}
+
+impl Object {
+    /// What tells it from the others. Of several pools, the first gives it.
+    pub fn id(&self) -> ObjectId {
+        let id = |kind, namespace: &str, name: &Str| ObjectId {
+            kind,
+            namespace: namespace.into(),
+            name: name.clone(),
+        };
+        let of = |kind, metadata: &ObjectMeta| id(kind, &metadata.namespace, &metadata.name);
+        match self {
+            Self::Node(node) => id(Kind::Node, "", &node.name),
+            Self::Pod(pod) => id(Kind::Pod, &pod.state.namespace, &pod.state.name),
+            Self::Workload(workload) => id(workload.kind, &workload.namespace, &workload.name),
+            Self::Gate(gate) => id(Kind::TaintGate, "", &gate.name),
+            Self::CsiNode(csi) => id(Kind::CsiNode, "", &csi.name),
+            Self::RuntimeClass(class) => of(Kind::RuntimeClass, &class.metadata),
+            Self::Namespace(namespace) => of(Kind::Namespace, &namespace.metadata),
+            Self::LimitRange(metadata) => of(Kind::LimitRange, metadata),
+            Self::Budget(budget) => of(Kind::PodDisruptionBudget, &budget.metadata),
+            Self::Lease(lease) => of(Kind::Lease, &lease.metadata),
+            Self::Pools(pools) => id(
+                Kind::NodePool,
+                "",
+                pools.first().map_or(&Str::default(), |pool| &pool.name),
+            ),
+        }
+    }
+
+    /// What no API server would have stored, and would give a wrong answer if passed over.
+    pub fn flaw(&self) -> Option<String> {
+        let unknown_effect = |taints: &[Taint]| {
+            let taint = taints
+                .iter()
+                .find(|taint| matches!(taint.effect, Effect::Other(_)))?;
+            Some(format!(
+                "the taint {taint} must have the effect NoSchedule, PreferNoSchedule or NoExecute"
+            ))
+        };
+        let unnamed = |name: &Str| name.is_empty().then(|| "metadata.name is missing".into());
+        match self {
+            Self::Node(node) => unnamed(&node.name).or_else(|| unknown_effect(&node.taints)),
+            Self::Pod(pod) => unnamed(&pod.state.name),
+            Self::Workload(workload) => unnamed(&workload.name),
+            Self::Gate(gate) => unnamed(&gate.name),
+            Self::Pools(pools) => pools.iter().find_map(|pool| {
+                let effects = || {
+                    unknown_effect(&pool.taints).or_else(|| unknown_effect(&pool.startup_taints))
+                };
+                unnamed(&pool.name).or_else(effects)
+            }),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! The kinds that a snapshot is made of.
+
+/// A kind that taintgate reads. Each is named as in Kubernetes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Kind {
+    Node,
+    Pod,
+    Deployment,
+    ReplicaSet,
+    StatefulSet,
+    DaemonSet,
+    Job,
+    CronJob,
+    ReplicationController,
+    PodTemplate,
+    TaintGate,
+    CsiNode,
+    RuntimeClass,
+    Namespace,
+    LimitRange,
+    PodDisruptionBudget,
+    Lease,
+    NodePool,
+    ClusterConfig,
+}
+
+/// Each kind's name, `apiVersion`, resource and short name, in the order of the enum.
+const KINDS: [(Kind, &str, &str, &str, &str); 19] = [
+    (Kind::Node, "Node", "v1", "nodes", "no"),
+    (Kind::Pod, "Pod", "v1", "pods", "po"),
+    (
+        Kind::Deployment,
+        "Deployment",
+        "apps/v1",
+        "deployments",
+        "deploy",
+    ),
+    (
+        Kind::ReplicaSet,
+        "ReplicaSet",
+        "apps/v1",
+        "replicasets",
+        "rs",
+    ),
+    (
+        Kind::StatefulSet,
+        "StatefulSet",
+        "apps/v1",
+        "statefulsets",
+        "sts",
+    ),
+    (Kind::DaemonSet, "DaemonSet", "apps/v1", "daemonsets", "ds"),
+    (Kind::Job, "Job", "batch/v1", "jobs", "job"),
+    (Kind::CronJob, "CronJob", "batch/v1", "cronjobs", "cj"),
+    (
+        Kind::ReplicationController,
+        "ReplicationController",
+        "v1",
+        "replicationcontrollers",
+        "rc",
+    ),
+    (
+        Kind::PodTemplate,
+        "PodTemplate",
+        "v1",
+        "podtemplates",
+        "podtemplate",
+    ),
+    (
+        Kind::TaintGate,
+        "TaintGate",
+        "taintgate.dev/v1alpha1",
+        "taintgates",
+        "tg",
+    ),
+    (
+        Kind::CsiNode,
+        "CSINode",
+        "storage.k8s.io/v1",
+        "csinodes",
+        "csinode",
+    ),
+    (
+        Kind::RuntimeClass,
+        "RuntimeClass",
+        "node.k8s.io/v1",
+        "runtimeclasses",
+        "runtimeclass",
+    ),
+    (Kind::Namespace, "Namespace", "v1", "namespaces", "ns"),
+    (
+        Kind::LimitRange,
+        "LimitRange",
+        "v1",
+        "limitranges",
+        "limits",
+    ),
+    (
+        Kind::PodDisruptionBudget,
+        "PodDisruptionBudget",
+        "policy/v1",
+        "poddisruptionbudgets",
+        "pdb",
+    ),
+    (
+        Kind::Lease,
+        "Lease",
+        "coordination.k8s.io/v1",
+        "leases",
+        "lease",
+    ),
+    (
+        Kind::NodePool,
+        "NodePool",
+        "karpenter.sh/v1",
+        "nodepools",
+        "pool",
+    ),
+    (
+        Kind::ClusterConfig,
+        "ClusterConfig",
+        "eksctl.io/v1alpha5",
+        "clusterconfigs",
+        "clusterconfig",
+    ),
+];
+
+/// The API group of an `apiVersion`.
+pub fn group(api_version: &str) -> &str {
+    api_version.rsplit_once('/').map_or("", |(group, _)| group)
+}
+
+impl Kind {
+    /// The kinds that make pods.
+    pub const WORKLOADS: [Self; 8] = [
+        Self::Deployment,
+        Self::ReplicaSet,
+        Self::StatefulSet,
+        Self::DaemonSet,
+        Self::Job,
+        Self::CronJob,
+        Self::ReplicationController,
+        Self::PodTemplate,
+    ];
+
+    /// The kind of a manifest. The group must match too, since names such as `Job` are reused.
+    pub fn of(api_version: &str, kind: &str) -> Option<Self> {
+        let found = KINDS
+            .iter()
+            .find(|row| row.1 == kind && group(row.2) == group(api_version));
+        found.map(|row| row.0)
+    }
+
+    /// The kind that kubectl would take this word for: `po`, `Pod`, `deployments.apps`.
+    pub fn from_word(word: &str) -> Option<Self> {
+        let word = word.to_lowercase();
+        let (name, rest) = word.split_once('.').unwrap_or((&word, ""));
+        // Ours is the only short name that is also a noun, and so has a plural.
+        let name = if name == "pools" { "pool" } else { name };
+        let found = KINDS.iter().find(|(_, kind, version, resource, short)| {
+            (kind.eq_ignore_ascii_case(name) || [*resource, *short].contains(&name))
+                && (rest.is_empty() || rest.trim_start_matches("v1.") == group(version))
+        });
+        found.map(|row| row.0)
+    }
+
+    /// Whether its objects are in namespaces.
+    pub fn is_namespaced(self) -> bool {
+        !matches!(
+            self,
+            Self::Node
+                | Self::TaintGate
+                | Self::CsiNode
+                | Self::RuntimeClass
+                | Self::Namespace
+                | Self::NodePool
+                | Self::ClusterConfig
+        )
+    }
+
+    /// As a manifest's `kind`.
+    pub fn name(self) -> &'static str {
+        KINDS[self as usize].1
+    }
+
+    /// The `apiVersion` under which a cluster serves it.
+    pub fn api_version(self) -> &'static str {
+        KINDS[self as usize].2
+    }
+
+    /// As a URL and RBAC name it.
+    pub fn resource(self) -> &'static str {
+        KINDS[self as usize].3
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kinds_are_found_by_group_and_by_kubectls_words() {
+        for (kind, ..) in KINDS {
+            assert_eq!(Kind::of(kind.api_version(), kind.name()), Some(kind));
+        }
+        assert_eq!(Kind::of("batch.volcano.sh/v1alpha1", "Job"), None);
+        for word in [
+            "deploy",
+            "Deployment",
+            "deployments.apps",
+            "deployments.v1.apps",
+        ] {
+            assert_eq!(Kind::from_word(word), Some(Kind::Deployment));
+        }
+        assert_eq!(Kind::from_word("jobs.batch.volcano.sh"), None);
+    }
+}

@@ -1,0 +1,170 @@
+//! A Node, without its heartbeats, so that a heartbeat is no change.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use crate::{
+    Str,
+    de::{or_default, timestamp},
+    labels::Labels,
+    object::resources::Resources,
+    taint::Taint,
+    time::Timestamp,
+};
+
+/// What is kept of a Node.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+pub struct Node {
+    /// `metadata.name`.
+    pub name: Str,
+    /// Tells this node from an earlier one of the same name.
+    pub uid: Str,
+    /// The version that a guarded write asserts.
+    pub resource_version: Str,
+    /// `metadata.creationTimestamp`.
+    pub created: Option<Timestamp>,
+    /// `metadata.labels`.
+    pub labels: Labels,
+    /// The annotation `taintgate.dev/state`, unparsed.
+    pub state: Option<Str>,
+    /// `spec.taints`, in order.
+    pub taints: Vec<Taint>,
+    /// Whether the node is cordoned.
+    pub unschedulable: bool,
+    /// Empty until a kubelet has reported one.
+    pub boot_id: Str,
+    /// `status.conditions`. Most nodes have the same, and can share them.
+    pub conditions: Arc<[NodeCondition]>,
+    /// When the Ready condition last changed, by its reporter's clock.
+    pub ready_since: Option<Timestamp>,
+    /// `status.allocatable`, which defaults to `status.capacity`. Like machines can share it.
+    pub allocatable: Arc<Resources>,
+}
+
+/// A condition of a node, without its times.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct NodeCondition {
+    /// The condition's `type`.
+    pub kind: Str,
+    /// `True`, `False` or `Unknown`.
+    pub status: Str,
+    /// Why, in one word.
+    pub reason: Str,
+}
+
+impl Node {
+    /// The condition of this type.
+    pub fn condition(&self, kind: &str) -> Option<&NodeCondition> {
+        self.conditions.iter().find(|c| c.kind == kind)
+    }
+
+    /// Whether the Ready condition has this status.
+    pub fn ready_is(&self, status: &str) -> bool {
+        self.condition("Ready").is_some_and(|c| c.status == status)
+    }
+}
+
+/// A condition as any kind of object reports it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Condition {
+    #[serde(rename = "type")]
+    pub(super) kind: Str,
+    pub(super) status: Str,
+    #[serde(deserialize_with = "or_default")]
+    reason: Str,
+    #[serde(rename = "lastTransitionTime", deserialize_with = "timestamp")]
+    pub(super) since: Option<Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Metadata,
+    #[serde(deserialize_with = "or_default")]
+    spec: Spec,
+    #[serde(deserialize_with = "or_default")]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    name: Str,
+    #[serde(deserialize_with = "or_default")]
+    uid: Str,
+    #[serde(deserialize_with = "or_default")]
+    resource_version: Str,
+    #[serde(deserialize_with = "timestamp")]
+    creation_timestamp: Option<Timestamp>,
+    labels: Labels,
+    #[serde(deserialize_with = "or_default")]
+    annotations: Annotations,
+}
+
+#[derive(Default, Deserialize)]
+struct Annotations {
+    #[serde(rename = "taintgate.dev/state")]
+    state: Option<Str>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    #[serde(deserialize_with = "or_default")]
+    taints: Vec<Taint>,
+    #[serde(deserialize_with = "or_default")]
+    unschedulable: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    #[serde(deserialize_with = "or_default")]
+    conditions: Vec<Condition>,
+    allocatable: Option<Resources>,
+    capacity: Resources,
+    #[serde(deserialize_with = "or_default")]
+    node_info: NodeInfo,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeInfo {
+    #[serde(rename = "bootID", deserialize_with = "or_default")]
+    boot_id: Str,
+}
+
+impl From<Wire> for Node {
+    fn from(wire: Wire) -> Self {
+        let Wire {
+            metadata,
+            mut spec,
+            status,
+        } = wire;
+        spec.taints.shrink_to_fit();
+        let ready = status.conditions.iter().find(|c| c.kind == "Ready");
+        let ready_since = ready.and_then(|c| c.since);
+        let conditions = status.conditions.into_iter().map(|c| NodeCondition {
+            kind: c.kind,
+            status: c.status,
+            reason: c.reason,
+        });
+        Self {
+            name: metadata.name,
+            uid: metadata.uid,
+            resource_version: metadata.resource_version,
+            created: metadata.creation_timestamp,
+            labels: metadata.labels,
+            state: metadata.annotations.state,
+            taints: spec.taints,
+            unschedulable: spec.unschedulable,
+            boot_id: status.node_info.boot_id,
+            conditions: conditions.collect(),
+            ready_since,
+            allocatable: status.allocatable.unwrap_or(status.capacity).into(),
+        }
+    }
+}

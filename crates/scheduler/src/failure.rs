@@ -1,0 +1,129 @@
+//! Why a node will not take a pod.
+
+use std::fmt;
+
+use taintgate_model::{Str, object::HostPort, quantity::Quantity, taint::Taint};
+
+/// One filter's one reason. These sort in the order of the filters.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FilterFailure {
+    pub(crate) rank: usize,
+    /// The scheduler's plugin.
+    pub filter: &'static str,
+    /// What it objects to.
+    pub reason: FailureReason,
+}
+
+impl fmt::Display for FilterFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.reason.fmt(f)
+    }
+}
+
+/// Why a filter fails. Those that the commands give advice on have a variant of their own.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum FailureReason {
+    /// The API server would not create the pod at all.
+    Inadmissible(Str),
+    /// The node is cordoned.
+    Cordoned,
+    /// The pod names this other node.
+    NodeName(Str),
+    /// The pod does not tolerate this taint.
+    Taint(Taint),
+    /// The pod's node selector or affinity, given as text, leaves the node out.
+    NotSelected(Str),
+    /// Another pod has this port.
+    Port(HostPort),
+    /// The node has as many pods as it allows.
+    TooManyPods,
+    /// The node has less of this resource free than the pod requests.
+    Insufficient(Str, Quantity),
+    /// The node lacks the label that the pod is spread by.
+    SpreadLabel(Str),
+    /// The pod would make the node's domain of this label exceed this skew.
+    Skew(Str, i64),
+    /// No pod that it must be near is in the node's domain of this label.
+    Affinity(Str),
+    /// A pod that it must avoid is in the node's domain of this label.
+    AntiAffinity(Str),
+    /// A pod that must avoid it is in the node's domain of this label.
+    Repelled(Str),
+    /// Anything else, as a whole clause.
+    Other(Str),
+}
+
+impl FailureReason {
+    /// Whether it is the pod that does not want the node.
+    pub fn is_by_choice(&self) -> bool {
+        matches!(self, Self::NodeName(_) | Self::NotSelected(_))
+    }
+}
+
+impl fmt::Display for FailureReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Inadmissible(why) => write!(f, "the API server would refuse the pod: {why}"),
+            Self::Cordoned => f.write_str("the node is cordoned"),
+            Self::NodeName(name) => write!(f, "the pod names the node {name}"),
+            Self::Taint(taint) => write!(f, "untolerated taint {taint}"),
+            Self::NotSelected(selector) => write!(f, "the pod wants {selector}"),
+            Self::Port(port) => write!(f, "host port {port} is taken"),
+            Self::TooManyPods => f.write_str("too many pods"),
+            Self::Insufficient(name, amount) => {
+                write!(f, "insufficient {name}: the pod requests {amount}")
+            }
+            Self::SpreadLabel(key) => write!(
+                f,
+                "the node lacks the label {key}, by which the pod is spread"
+            ),
+            Self::Skew(key, skew) => write!(f, "the spread over {key} would exceed maxSkew {skew}"),
+            Self::Affinity(key) => write!(f, "no pod that it must be near has the same {key}"),
+            Self::AntiAffinity(key) => write!(f, "a pod that it must avoid has the same {key}"),
+            Self::Repelled(key) => write!(f, "a pod that must avoid it has the same {key}"),
+            Self::Other(text) => f.write_str(text),
+        }
+    }
+}
+
+/// Something that may keep the pod off a node, and that is not modelled or not known.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Unchecked {
+    /// The scheduler's or the API server's plugin.
+    pub plugin: &'static str,
+    /// Why, for people.
+    pub reason: Str,
+}
+
+/// What the scheduler makes of one pod on one host.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Outcome {
+    /// Every filter that fails, and not only the first. Empty if the host is feasible.
+    pub failures: Vec<FilterFailure>,
+    /// On a feasible host, the PreferNoSchedule taints that the pod does not tolerate.
+    pub avoids: Vec<Taint>,
+}
+
+impl Outcome {
+    /// Whether the pod may run there.
+    pub fn is_feasible(&self) -> bool {
+        self.failures.is_empty()
+    }
+
+    /// Why the filters fail.
+    pub fn reasons(&self) -> impl Iterator<Item = &FailureReason> {
+        self.failures.iter().map(|failure| &failure.reason)
+    }
+
+    /// Whether the pod's own selectors accept the host, so that a failure there is an obstacle.
+    pub fn is_wanted(&self) -> bool {
+        !self.reasons().any(FailureReason::is_by_choice)
+    }
+
+    /// The reasons that matter. On a host that the pod never wanted, only that does.
+    pub fn chief_reasons(&self) -> impl Iterator<Item = &FailureReason> {
+        let wanted = self.is_wanted();
+        self.reasons()
+            .filter(move |reason| wanted || reason.is_by_choice())
+    }
+}

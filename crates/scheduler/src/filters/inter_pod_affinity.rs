@@ -1,0 +1,227 @@
+//! Required pod affinity and anti-affinity, the pod's own and that of the pods already bound.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    slice,
+};
+
+use taintgate_model::{
+    Snapshot, Str,
+    labels::Labels,
+    object::{Kind, PodTerm},
+    text::joined,
+};
+
+use crate::{
+    failure::FailureReason,
+    filter::{Candidate, Filter, FilterResult, NEW_REVISION, POOL_HAS_NO_PLACE, Placer},
+    node_set::{NodeSet, complement},
+    state::{
+        ClusterState,
+        pods::{BoundPod, Replicas},
+    },
+};
+
+pub(super) const FILTER: Filter = Filter {
+    name: "InterPodAffinity",
+    refuses_when: "Its domain lacks a pod that this one must be near, or has one that either must avoid",
+    applied_by: &[Placer::Scheduler],
+    reads: &[Kind::Node, Kind::Pod],
+    check,
+};
+
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+/// A namespace whose labels a term selects on, and that is not in the snapshot.
+struct UnknownNamespace(Str);
+
+fn check<'s>(pod: &Candidate<'s>, result: &mut FilterResult<'s>) {
+    let (state, affinity) = (pod.state, &pod.placement.affinity);
+    if state.snapshot.unread.contains_key(&Kind::Pod) {
+        return;
+    }
+    if pod.counts_a_new_revision() {
+        result.unchecked(NEW_REVISION);
+    }
+    let has_terms = !(affinity.pod_affinity.required.is_empty()
+        && affinity.pod_anti_affinity.required.is_empty());
+    if has_terms || state.pods.avoiding(&pod.workload.labels).next().is_some() {
+        result.unchecked_on(state.pools.clone(), POOL_HAS_NO_PLACE);
+    }
+    match rejections(pod) {
+        Ok(found) => (found.into_iter())
+            .for_each(|(nodes, reason)| result.reject(nodes, move |_| reason.clone())),
+        Err(UnknownNamespace(name)) => {
+            result.unchecked(format!("the labels of namespace {name} are not known"))
+        }
+    }
+}
+
+fn rejections(pod: &Candidate<'_>) -> Result<Vec<(NodeSet, FailureReason)>, UnknownNamespace> {
+    let (state, affinity, itself) = (
+        pod.state,
+        &pod.placement.affinity,
+        BoundPod::from(pod.workload),
+    );
+    let mut found = Vec::new();
+
+    // One pod must match every term. With none anywhere, a pod that matches itself may be first.
+    let terms = &affinity.pod_affinity.required;
+    let partners = matching_all(pod, terms)?;
+    let mut near: Vec<_> = terms
+        .iter()
+        .map(|term| near_to(state, &term.topology_key, &partners))
+        .collect();
+    if near.iter().all(NodeSet::is_clear) && matches_all(state, terms, itself.namespace, itself)? {
+        near = terms
+            .iter()
+            .map(|term| state.labels.with_key(&term.topology_key))
+            .collect();
+    }
+    if let Some(served) = near.into_iter().reduce(|a, b| &a & &b) {
+        let keys = joined(terms.iter().map(|term| &term.topology_key), " and ");
+        found.push((
+            state.without_pools(complement(served)),
+            FailureReason::Affinity(keys.into()),
+        ));
+    }
+
+    for term in &affinity.pod_anti_affinity.required {
+        let (key, avoided) = (
+            &term.topology_key,
+            matching_all(pod, slice::from_ref(term))?,
+        );
+        found.push((
+            near_to(state, key, &avoided),
+            FailureReason::AntiAffinity(key.clone()),
+        ));
+    }
+    let mut avoiding: BTreeMap<&Str, Vec<&Replicas<'_>>> = BTreeMap::new();
+    for (group, term) in state.pods.avoiding(itself.labels) {
+        if matches_all(state, slice::from_ref(term), group.pod.namespace, itself)? {
+            avoiding.entry(&term.topology_key).or_default().push(group);
+        }
+    }
+    for (key, groups) in avoiding {
+        found.push((
+            near_to(state, key, &groups),
+            FailureReason::Repelled(key.clone()),
+        ));
+    }
+    Ok(found)
+}
+
+/// The nodes that share a domain with one of these pods.
+fn near_to(state: &ClusterState<'_>, key: &str, groups: &[&Replicas<'_>]) -> NodeSet {
+    let nodes = groups.iter().flat_map(|group| group.nodes.iter());
+    let domains: HashSet<&str> = nodes
+        .filter_map(|(node, _)| state.domain(node, key))
+        .collect();
+    state.in_domains(key, domains)
+}
+
+/// The bound pods that match all of these terms of the pod's.
+fn matching_all<'s>(
+    pod: &Candidate<'s>,
+    terms: &[PodTerm],
+) -> Result<Vec<&'s Replicas<'s>>, UnknownNamespace> {
+    let selector = terms.first().and_then(|term| term.label_selector.as_ref());
+    let mut found = Vec::new();
+    for group in selector
+        .into_iter()
+        .flat_map(|selector| pod.state.pods.matching(selector))
+    {
+        if matches_all(pod.state, terms, &pod.workload.namespace, group.pod)? {
+            found.push(group);
+        }
+    }
+    Ok(found)
+}
+
+/// Whether `other` matches all of these terms of a pod in the namespace `owner`.
+fn matches_all(
+    state: &ClusterState<'_>,
+    terms: &[PodTerm],
+    owner: &Str,
+    other: BoundPod<'_>,
+) -> Result<bool, UnknownNamespace> {
+    for term in terms {
+        let selected = term
+            .label_selector
+            .as_ref()
+            .is_some_and(|selector| selector.matches(other.labels));
+        if !selected || !looks_in(state.snapshot, term, owner, other.namespace)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Whether a term of a pod in `owner` looks at pods in `namespace`.
+fn looks_in(
+    snapshot: &Snapshot,
+    term: &PodTerm,
+    owner: &Str,
+    namespace: &Str,
+) -> Result<bool, UnknownNamespace> {
+    let listed = term.namespaces.contains(namespace);
+    let Some(selector) = term.namespace_selector.as_ref().filter(|_| !listed) else {
+        return Ok(listed || term.namespaces.is_empty() && owner == namespace);
+    };
+    let known = snapshot
+        .namespaces
+        .get(namespace)
+        .map(|space| &space.metadata.labels);
+    let mut keys = (selector.match_labels.iter().map(|(key, _)| key))
+        .chain(selector.match_expressions.iter().map(|e| e.key.as_str()));
+    if known.is_none() && keys.any(|key| key != NAME_LABEL) {
+        return Err(UnknownNamespace(namespace.clone()));
+    }
+    let labels = known
+        .into_iter()
+        .flat_map(Labels::iter)
+        .chain([(NAME_LABEL, namespace.as_str())]);
+    Ok(selector.matches(&labels.collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{TestCluster, bound, node};
+
+    use serde_json::json;
+
+    #[test]
+    fn terms_bind_by_domain_and_in_both_directions() {
+        let with = |kind: &str, app: &str, key: &str| {
+            let term = json!({"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": key});
+            json!({"affinity": {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
+        };
+        let mut elsewhere = bound("b", json!({"app": "db"}), json!({}));
+        elsewhere["metadata"]["namespace"] = "other".into();
+        let cluster = TestCluster::new([
+            node("a1", json!({"zone": "a", "host": "a1"}), &[]),
+            node("a2", json!({"zone": "a", "host": "a2"}), &[]),
+            node("b", json!({"zone": "b", "host": "b"}), &[]),
+            node("c", json!({"zone": "c", "host": "c"}), &[]),
+            node("none", json!({}), &[]),
+            bound("a1", json!({"app": "db"}), json!({})),
+            bound("c", json!({}), with("podAntiAffinity", "web", "zone")),
+            elsewhere,
+        ]);
+        for (spec, expected) in [
+            (json!({}), "a1 a2 b none"),
+            (with("podAffinity", "db", "zone"), "a1 a2"),
+            (with("podAffinity", "db", "host"), "a1"),
+            (with("podAffinity", "absent", "zone"), ""),
+            (with("podAffinity", "web", "zone"), "a1 a2 b"),
+            (with("podAntiAffinity", "db", "zone"), "b none"),
+            (with("podAntiAffinity", "db", "host"), "a2 b none"),
+        ] {
+            assert_eq!(
+                cluster.passing("InterPodAffinity", spec.clone()),
+                expected,
+                "{spec}"
+            );
+        }
+    }
+}

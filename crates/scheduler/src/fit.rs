@@ -1,0 +1,211 @@
+//! Where one pod may run, as sets of nodes. Reasons are worked out only for the nodes asked about.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
+
+use taintgate_model::{
+    Str,
+    taint::{Effect, Taint},
+    well_known::is_reserved_for_the_cluster,
+};
+
+use crate::{
+    failure::{FilterFailure, Outcome, Unchecked},
+    filter::{Candidate, Placer, Rejection},
+    node_set::{NodeSet, complement},
+};
+
+/// Hosts that share an outcome.
+pub type OutcomeGroup = (Outcome, Vec<usize>);
+
+/// One pod's outcome on every host of a [`ClusterState`](crate::ClusterState).
+pub struct Fit<'s> {
+    candidate: Candidate<'s>,
+    /// Each with its filter's rank and name.
+    rejections: Vec<(usize, &'static str, Rejection<'s>)>,
+    feasible: NodeSet,
+    /// What could keep the pod off a feasible host all the same.
+    pub unchecked: BTreeSet<Unchecked>,
+}
+
+impl<'s> Fit<'s> {
+    pub(crate) fn new(candidate: Candidate<'s>) -> Self {
+        Self {
+            candidate,
+            rejections: Vec::new(),
+            feasible: candidate.state.all_nodes(),
+            unchecked: BTreeSet::new(),
+        }
+    }
+
+    pub(crate) fn reject(&mut self, rank: usize, filter: &'static str, rejection: Rejection<'s>) {
+        self.feasible.difference_with(&rejection.nodes);
+        self.rejections.push((rank, filter, rejection));
+    }
+
+    /// The hosts that would take the pod.
+    pub fn feasible(&self) -> &NodeSet {
+        &self.feasible
+    }
+
+    /// Those of them that it gets only when nothing else fits, for a PreferNoSchedule taint.
+    pub fn last_choice(&self) -> NodeSet {
+        let Candidate {
+            state,
+            placement,
+            placer,
+            ..
+        } = self.candidate;
+        match placer {
+            Placer::Scheduler => {
+                &self.feasible
+                    & &(state.taints)
+                        .any_untolerated(&placement.tolerations, &[Effect::PreferNoSchedule])
+            }
+            _ => state.no_nodes(),
+        }
+    }
+
+    /// The hosts that the pod's own selectors accept.
+    pub fn wanted(&self) -> NodeSet {
+        let mut wanted = self.candidate.state.all_nodes();
+        for (.., Rejection { nodes, reason_on }) in &self.rejections {
+            if nodes
+                .minimum()
+                .is_some_and(|node| reason_on(node).is_by_choice())
+            {
+                wanted.difference_with(nodes);
+            }
+        }
+        wanted
+    }
+
+    /// The hosts that keep the pod off by a taint whose key passes the test.
+    pub fn blocked_by_taints(&self, counts: impl Fn(&Str) -> bool) -> NodeSet {
+        let Candidate {
+            state, placement, ..
+        } = self.candidate;
+        let mut refusing = state.no_nodes();
+        for (.., rejection) in self
+            .rejections
+            .iter()
+            .filter(|(_, filter, _)| *filter == "TaintToleration")
+        {
+            refusing.union_with(&rejection.nodes);
+        }
+        &refusing & &state.blocking(placement, counts)
+    }
+
+    /// The outcome on one host.
+    pub fn on(&self, node: usize) -> Outcome {
+        let mut outcome = Outcome::default();
+        for (rank, filter, rejection) in self
+            .rejections
+            .iter()
+            .filter(|(.., r)| r.nodes.contains(node))
+        {
+            let failure = FilterFailure {
+                rank: *rank,
+                filter,
+                reason: (rejection.reason_on)(node),
+            };
+            if !outcome.failures.contains(&failure) {
+                outcome.failures.push(failure);
+            }
+        }
+        let Candidate {
+            state,
+            placement,
+            placer,
+            ..
+        } = self.candidate;
+        if outcome.is_feasible() && placer == Placer::Scheduler {
+            let avoided = (state.host(node).node.taints.iter()).filter(|taint| {
+                taint.effect == Effect::PreferNoSchedule && placement.toleration_of(taint).is_none()
+            });
+            outcome.avoids = avoided.map(Taint::timeless).collect();
+        }
+        outcome
+    }
+
+    /// The hosts that fail the same checks as this one, though perhaps for other taints.
+    pub fn like(&self, node: usize) -> NodeSet {
+        let mut like = self.candidate.state.all_nodes();
+        for (.., Rejection { nodes, .. }) in &self.rejections {
+            match nodes.contains(node) {
+                true => like.intersect_with(nodes),
+                false => like.difference_with(nodes),
+            }
+        }
+        like
+    }
+
+    /// These hosts by outcome: feasible ones first, then from the nearest miss to the furthest.
+    pub fn groups(&self, nodes: impl IntoIterator<Item = usize>) -> Vec<OutcomeGroup> {
+        let mut by_outcome: BTreeMap<Outcome, Vec<usize>> = BTreeMap::new();
+        for node in nodes {
+            by_outcome.entry(self.on(node)).or_default().push(node);
+        }
+        let mut groups: Vec<_> = by_outcome.into_iter().collect();
+        groups.sort_by_key(|(outcome, nodes)| {
+            (
+                !outcome.is_wanted(),
+                outcome.failures.len(),
+                outcome.avoids.len(),
+                Reverse(nodes.len()),
+            )
+        });
+        groups
+    }
+
+    /// The hosts that are nearest to taking the pod, and do not. Those that the cluster keeps for
+    /// itself come last, since few pods are meant for them.
+    pub fn nearest_misses(&self) -> NodeSet {
+        let mut nearest = complement(self.feasible.clone());
+        let unreserved = complement(self.blocked_by_taints(|key| is_reserved_for_the_cluster(key)));
+        // For each bit of the number of a host's failures, the hosts where it is set.
+        let mut bits: Vec<NodeSet> = Vec::new();
+        for (.., rejection) in &self.rejections {
+            let mut carry = rejection.nodes.clone();
+            for bit in &mut bits {
+                (*bit, carry) = (&*bit ^ &carry, &*bit & &carry);
+            }
+            bits.extend(Some(carry).filter(|carry| !carry.is_clear()));
+        }
+        let fewest = bits.into_iter().rev().map(complement);
+        for preferred in [self.wanted(), unreserved].into_iter().chain(fewest) {
+            if !preferred.is_disjoint(&nearest) {
+                nearest.intersect_with(&preferred);
+            }
+        }
+        nearest
+    }
+
+    /// The commonest outcome among the first few of [`Self::nearest_misses`].
+    pub fn obstacle(&self) -> Option<Outcome> {
+        let groups = self.groups(self.nearest_misses().ones().take(16));
+        groups.into_iter().next().map(|(outcome, _)| outcome)
+    }
+
+    /// The plugins whose verdict is not known.
+    pub fn unchecked_plugins(&self) -> BTreeSet<&'static str> {
+        self.unchecked
+            .iter()
+            .map(|unchecked| unchecked.plugin)
+            .collect()
+    }
+
+    /// Each reason for that, with its plugins.
+    pub fn unchecked_reasons(&self) -> Vec<String> {
+        let mut by_reason: BTreeMap<&Str, Vec<&str>> = BTreeMap::new();
+        for Unchecked { plugin, reason } in &self.unchecked {
+            by_reason.entry(reason).or_default().push(plugin);
+        }
+        let described = by_reason
+            .iter()
+            .map(|(reason, plugins)| format!("{reason} ({})", plugins.join(", ")));
+        described.collect()
+    }
+}

@@ -1,0 +1,30 @@
+//! What Kubernetes would do with a pod: admission, the scheduler's filters, and eviction.
+//!
+//! Nothing here does I/O, reads a clock, knows of gates or words advice.
+//!
+//! ```text
+//! Snapshot ──► admit ──► ClusterState ──┬─► each of FILTERS ──► Fit: sets of nodes, and why not
+//!                         ▲   Workload ─┘
+//!        add_pod, remove_pod, set_taints
+//! ```
+
+mod admission;
+mod eviction;
+mod failure;
+mod filter;
+mod filters;
+mod fit;
+mod node_set;
+mod schedule;
+mod state;
+#[cfg(test)]
+mod testing;
+mod unmodelled;
+
+pub use admission::{Admission, admit};
+pub use eviction::{Eviction, eviction, when};
+pub use failure::{FailureReason, FilterFailure, Outcome, Unchecked};
+pub use filters::filters_table;
+pub use fit::{Fit, OutcomeGroup};
+pub use node_set::{NodeSet, without};
+pub use state::{ClusterState, pods::BoundPod};

@@ -1,0 +1,77 @@
+//! What each node has left of each resource.
+
+use std::collections::{BTreeMap, HashMap};
+
+use taintgate_model::{Host, Str};
+
+use crate::node_set::{NodeSet, WORD, complement};
+
+/// One resource on the nodes that share a word of a [`NodeSet`].
+#[derive(Clone, Debug)]
+struct Word {
+    /// Wide enough that no run of changes overflows, so that each can be undone exactly.
+    free: [i128; WORD],
+    /// Most pods fit all of a word's nodes, which this tells in one step.
+    least: i128,
+}
+
+/// In the scheduler's units. A node that is not listed has none.
+#[derive(Clone, Debug)]
+pub(crate) struct FreeResources {
+    count: usize,
+    by_name: HashMap<Str, BTreeMap<usize, Word>>,
+}
+
+impl FreeResources {
+    pub(super) fn new(hosts: &[Host]) -> Self {
+        let mut free = Self {
+            count: hosts.len(),
+            by_name: HashMap::new(),
+        };
+        for (node, host) in hosts.iter().enumerate() {
+            for (name, amount) in host.node.allocatable.iter() {
+                free.add(node, name, amount.scheduled(name).into());
+            }
+        }
+        free
+    }
+
+    pub(super) fn add(&mut self, node: usize, name: &Str, amount: i128) {
+        let words = self.by_name.entry(name.clone()).or_default();
+        let word = (words.entry(node / WORD)).or_insert_with(|| Word {
+            free: [0; WORD],
+            least: 0,
+        });
+        let free = &mut word.free[node % WORD];
+        *free += amount;
+        word.least = match amount {
+            ..=0 => word.least.min(*free),
+            _ => word.free.into_iter().min().unwrap_or_default(),
+        };
+    }
+
+    /// Negative where more is requested than there is.
+    pub(crate) fn on(&self, node: usize, name: &str) -> i128 {
+        let word = self
+            .by_name
+            .get(name)
+            .and_then(|words| words.get(&(node / WORD)));
+        word.map_or(0, |word| word.free[node % WORD])
+    }
+
+    /// The nodes that have less than `amount`, which is positive.
+    pub(crate) fn short_of(&self, name: &str, amount: i64) -> NodeSet {
+        let (mut short, amount) = (
+            complement(NodeSet::with_capacity(self.count)),
+            i128::from(amount),
+        );
+        for (at, word) in self.by_name.get(name).into_iter().flatten() {
+            short.as_mut_slice()[*at] &= match word.least >= amount {
+                true => 0,
+                false => (word.free.iter().rev())
+                    .fold(0, |bits, free| bits << 1 | usize::from(*free < amount)),
+            };
+        }
+        short
+    }
+}
