@@ -183,12 +183,17 @@ impl Splitter<'_, '_, '_> {
                 self.offset += offset;
                 return Err(Problem::too_deep(self.position()).into());
             }
-            self.offset +=
-                rest.floor_char_boundary(length - usize::from(outcome.is_err() && length > 0));
             let error = match outcome {
-                Ok(value) => return Ok(value),
-                Err(error) => error.to_string(),
+                Ok(value) => {
+                    self.offset += length;
+                    return Ok(value);
+                }
+                Err(error) => error,
             };
+            let lines = rest.split_inclusive('\n').take(error.line().saturating_sub(1));
+            let at = lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
+            self.offset += rest.floor_char_boundary(at);
+            let error = error.to_string();
             let cause = error
                 .rsplit_once(" at line ")
                 .map_or(&*error, |(cause, _)| cause);
