@@ -1,15 +1,17 @@
 //! A snapshot together with what its gates make of it.
 
-use std::{collections::BTreeMap, ops::Deref};
+use std::{cell::LazyCell, collections::BTreeMap, ops::Deref, sync::OnceLock};
 
 use taintgate_gate::{Facts, Gate, Verdict, gates_of};
 use taintgate_model::{
     Snapshot, Str,
-    object::Node,
+    object::{Node, Workload},
     taint_spec::{self, TaintSpec, TaintSpecError},
     time::Timestamp,
     well_known::ISTIO_NOT_READY,
 };
+
+use taintgate_scheduler::{Admission, ClusterState, FailureReason, admit};
 
 /// A snapshot, its gates, and what a controller's watches would show them.
 #[derive(Debug)]
@@ -21,6 +23,8 @@ pub struct GatedSnapshot {
     pub facts: Facts,
     /// The time at which they are judged.
     pub now: Timestamp,
+    admission: Admission,
+    refused_agents: OnceLock<BTreeMap<Str, (usize, FailureReason)>>,
 }
 
 /// A `--taint` cannot be applied.
@@ -35,8 +39,9 @@ pub enum EditError {
 }
 
 impl GatedSnapshot {
-    /// The snapshot should have been through [`taintgate_scheduler::admit`].
-    pub fn new(snapshot: Snapshot, now: Timestamp) -> Self {
+    /// Applies admission, and then judges the gates.
+    pub fn new(snapshot: Snapshot, admission: Admission, now: Timestamp) -> Self {
+        let snapshot = admit(snapshot, admission);
         let gates = gates_of(&snapshot);
         let facts = Facts::of_snapshot(&snapshot, &gates, now);
         Self {
@@ -44,7 +49,36 @@ impl GatedSnapshot {
             gates,
             facts,
             now,
+            admission,
+            refused_agents: OnceLock::new(),
         }
+    }
+
+    /// The same, after a change to its objects.
+    pub(crate) fn changed(&self, change: impl FnOnce(&mut Snapshot)) -> Self {
+        let mut snapshot = self.snapshot.clone();
+        change(&mut snapshot);
+        Self::new(snapshot, self.admission, self.now)
+    }
+
+    /// If admission would ever refuse this DaemonSet's pods: how many more it takes first, and the reason.
+    pub(crate) fn admission_limit(&self, daemon_set: &Str) -> Option<&(usize, FailureReason)> {
+        let find = || {
+            let at_risk = |own: &&Workload| {
+                own.spec.inadmissible.is_some()
+                    || self.quotas.within(&own.namespace).next().is_some()
+            };
+            let state = LazyCell::new(|| ClusterState::new(self));
+            (self.workloads.iter().filter(at_risk))
+                .filter_map(|own| {
+                    Some((
+                        own.daemon_set.as_ref()?.id.clone(),
+                        state.admission_limit(own)?,
+                    ))
+                })
+                .collect()
+        };
+        self.refused_agents.get_or_init(find).get(daemon_set)
     }
 
     /// Applies the edits to their hosts, all at once.

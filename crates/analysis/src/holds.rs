@@ -1,7 +1,7 @@
 //! Which nodes are held, and by what.
 
 use serde::Serialize;
-use taintgate_gate::{ADDED_VALUE, Cause, Verdict};
+use taintgate_gate::{ADDED_VALUE, AgentId, Cause, Verdict};
 use taintgate_model::{
     Host, Str, object::Kind, taint::Taint, text::joined, time::Timestamp, well_known,
 };
@@ -46,9 +46,12 @@ pub(crate) fn holds(snapshot: &GatedSnapshot, host: &Host, verdicts: &[Verdict])
             node: node.clone(),
             gate: Some(verdict.gate.clone()),
             taints: verdict.taints.clone(),
-            cause: cause.to_string(),
-            shared_cause: cause.shared(),
-            unmet: verdict.unmet().map(Cause::to_string).collect(),
+            cause: with_refusal(snapshot, cause, cause.to_string()),
+            shared_cause: with_refusal(snapshot, cause, cause.shared()),
+            unmet: (verdict
+                .unmet()
+                .map(|cause| with_refusal(snapshot, cause, cause.to_string())))
+            .collect(),
             behind_gate: verdict
                 .checks
                 .iter()
@@ -70,6 +73,35 @@ pub(crate) fn holds(snapshot: &GatedSnapshot, host: &Host, verdicts: &[Verdict])
         ..Hold::default()
     });
     by_gates.chain(ungated).collect()
+}
+
+/// The DaemonSets, as `namespace/name`, whose missing pod is the cause.
+pub(crate) fn absent_agents<'a>(snapshot: &'a GatedSnapshot, cause: &'a Cause) -> Vec<&'a Str> {
+    match cause {
+        Cause::NoPod(AgentId::DaemonSet(id)) => vec![id],
+        Cause::NoPod(AgentId::Labelled(query)) => {
+            (snapshot.facts.providers.get(query).into_iter().flatten())
+                .map(|set| &set.id)
+                .collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Adds to a cause's text why its agent's pod is never created, if that is so.
+fn with_refusal(snapshot: &GatedSnapshot, cause: &Cause, text: String) -> String {
+    let refusal = absent_agents(snapshot, cause).into_iter().find_map(|id| {
+        if let Some((0, why)) = snapshot.admission_limit(id) {
+            return Some(why.to_string());
+        }
+        let (namespace, name) = id.split_once('/')?;
+        let set = &snapshot.workloads
+            [snapshot.workload_index(namespace, name, Kind::DaemonSet.name())?];
+        set.recorded
+            .first()
+            .map(|own| format!("Kubernetes recorded {}: {}", own.reason, own.message))
+    });
+    refusal.map_or_else(|| text.clone(), |why| format!("{text}; {why}"))
 }
 
 /// The host's startup taints that no gate names, each with what to say about it.

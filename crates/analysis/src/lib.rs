@@ -7,6 +7,7 @@
 
 pub mod edit;
 pub mod explain;
+pub mod forecast;
 mod gated;
 mod holds;
 mod near_miss;

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use taintgate_gate::Source;
 use taintgate_model::{
     Str,
-    object::{Kind, Object, group},
+    object::{Kind, Namespace, Object, ObjectId, ObjectMeta, group},
     selector::Selector,
 };
 
@@ -81,6 +81,11 @@ impl Collection {
         }
     }
 
+    /// Whether it has every object of its kind.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.namespace.is_none() && self.labels.is_none() && self.fields.is_none()
+    }
+
     /// The collection's path, without its selectors.
     pub fn path(&self) -> String {
         let (version, resource) = (&self.version, self.kind.resource());
@@ -92,9 +97,25 @@ impl Collection {
     }
 
     pub(crate) fn decode(&self, object: &RawValue) -> Result<Object, ApiError> {
-        Ok(self
+        match self
             .kind
-            .decode(&mut serde_json::Deserializer::from_str(object.get()))?)
+            .decode(&mut serde_json::Deserializer::from_str(object.get()))
+        {
+            Err(error) if self.kind.is_auxiliary() => {
+                let ObjectMeta {
+                    namespace, name, ..
+                } = serde_json::from_str::<Namespace>(object.get())?.metadata;
+                Ok(Object::Malformed(
+                    ObjectId {
+                        kind: self.kind,
+                        namespace,
+                        name,
+                    },
+                    error.to_string().into(),
+                ))
+            }
+            outcome => Ok(outcome?),
+        }
     }
 
     pub(crate) fn list_params(&self, page: u32) -> ListParams {

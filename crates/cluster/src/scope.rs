@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use taintgate_gate::{Source, WatchPlan, gates_of};
 use taintgate_model::{
     Builder, Snapshot, Str,
-    object::{Kind, Lease},
+    object::{Event, Kind, Lease},
 };
 
 use crate::{ApiError, Collection};
@@ -25,6 +25,10 @@ pub struct Scope {
     pub workloads: (Vec<Kind>, Option<Str>),
     /// Whether to read what admission depends on.
     pub admission: bool,
+    /// Whether to read what says where volumes are, or can be made.
+    pub storage: bool,
+    /// Whether to read the events that say why pods were not created.
+    pub events: bool,
     /// Whether to read namespaces, whose labels pod affinity may select on.
     pub namespaces: bool,
     /// Whether to read disruption budgets.
@@ -46,6 +50,20 @@ pub enum Pods {
 }
 
 impl Scope {
+    /// All that a prediction for these workloads depends on. If not all pods may be listed, those of `namespace` are.
+    pub fn for_predictions(namespace: &str, workloads: (Vec<Kind>, Option<Str>)) -> Self {
+        Self {
+            pods: Pods::All(namespace.into()),
+            workloads,
+            pools: true,
+            admission: true,
+            storage: true,
+            events: true,
+            budgets: true,
+            ..Self::default()
+        }
+    }
+
     /// Everything to list, as far as can be told from what has been read. The gates show which
     /// DaemonSets matter, and those show which pods do.
     pub(crate) fn collections(&self, so_far: &Snapshot) -> BTreeSet<Collection> {
@@ -59,7 +77,15 @@ impl Scope {
             (Kind::RuntimeClass, self.admission),
             (Kind::Namespace, self.admission || self.namespaces),
             (Kind::LimitRange, self.admission),
+            (Kind::ResourceQuota, self.admission),
+            (Kind::PriorityClass, self.admission),
             (Kind::PodDisruptionBudget, self.budgets),
+            (Kind::PersistentVolumeClaim, self.storage),
+            (Kind::PersistentVolume, self.storage),
+            (Kind::StorageClass, self.storage),
+            (Kind::CsiNode, self.storage),
+            (Kind::CsiDriver, self.storage),
+            (Kind::CsiStorageCapacity, self.storage),
         ];
         let whole = whole.into_iter().filter(|(_, wanted)| *wanted);
         lists.extend(whole.map(|(kind, _)| Collection::all(kind)));
@@ -67,6 +93,13 @@ impl Scope {
         lists.extend(kinds.iter().map(|&kind| {
             Collection::all(kind).within(namespace.clone().filter(|_| kind != Kind::DaemonSet))
         }));
+        if self.events {
+            lists.insert(
+                Collection::all(Kind::Event)
+                    .within(namespace.clone())
+                    .with_field("reason", Event::FAILED_CREATE),
+            );
+        }
         if self.lease {
             lists.insert(Collection::all(Kind::Lease).with_field("metadata.name", Lease::NAME));
         }

@@ -67,6 +67,9 @@ impl Reader<'_> {
         } else {
             read.await
         };
+        if outcome.is_ok() && list.is_whole() {
+            self.builder.borrow_mut().listed(list.kind);
+        }
         outcome.or_else(|error| {
             (self.scope).note_failure(&mut self.builder.borrow_mut(), list.kind, error)
         })

@@ -41,7 +41,7 @@ impl<'a> InputContext<'a> {
     /// The built-in workloads in the files. [`Self::fit`] tells where each may run.
     pub(crate) fn workloads(
         &self,
-    ) -> impl Iterator<Item = (&'a PodSpecRecord, &'a SimulatedWorkload)> {
+    ) -> impl Iterator<Item = (&'a PodSpecRecord, &'a SimulatedWorkload<'a>)> {
         let all = &self.simulation.workloads;
         self.pods.iter().filter_map(move |pod| {
             let id = pod.owner.as_ref()?;
@@ -50,7 +50,7 @@ impl<'a> InputContext<'a> {
             } else {
                 &id.namespace
             };
-            let order = |SimulatedWorkload { workload: own, .. }: &SimulatedWorkload| {
+            let order = |SimulatedWorkload { workload: own, .. }: &SimulatedWorkload<'_>| {
                 (&own.namespace, &own.name, own.kind).cmp(&(namespace, &id.name, id.kind))
             };
             Some((pod, &all[all.binary_search_by(order).ok()?]))

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use taintgate_analysis::{GatedSnapshot, simulate::simulate};
+use taintgate_analysis::{GatedSnapshot, simulate::simulate_one_pod};
 use taintgate_manifest::{Duplicates, FileProblem, Found, Inputs, Manifest};
 use taintgate_model::{
     Builder, Str,
     object::{Kind, Object, ObjectId},
     time::Timestamp,
 };
-use taintgate_scheduler::{Admission, admit};
+use taintgate_scheduler::Admission;
 
 use crate::{
     context::InputContext, draft::Draft, finding::Finding, locate::locate, object::ObjectContext,
@@ -110,14 +110,14 @@ pub fn lint(inputs: &Inputs, surroundings: Surroundings) -> Result<Report, FileP
     }));
     drop(duplicates);
 
-    let snapshot = GatedSnapshot::new(admit(builder.finish(), admission), now);
+    let snapshot = GatedSnapshot::new(builder.finish(), admission, now);
     let context = InputContext {
         pods: &kept.pods,
         pools: &kept.pools,
         gates: &kept.gates,
         problems: &problems,
         snapshot: &snapshot,
-        simulation: &simulate(&snapshot, None),
+        simulation: &simulate_one_pod(&snapshot),
         namespace: &namespace,
         live,
         intact: intact && problems.is_empty() && snapshot.unread.is_empty(),

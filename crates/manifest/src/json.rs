@@ -190,7 +190,9 @@ impl Splitter<'_, '_, '_> {
                 }
                 Err(error) => error,
             };
-            let lines = rest.split_inclusive('\n').take(error.line().saturating_sub(1));
+            let lines = rest
+                .split_inclusive('\n')
+                .take(error.line().saturating_sub(1));
             let at = lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
             self.offset += rest.floor_char_boundary(at);
             let error = error.to_string();

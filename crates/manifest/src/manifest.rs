@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
-use taintgate_model::object::{Kind, Object, Pool};
+use taintgate_model::object::{Kind, Object, ObjectId, Pool};
 
 use crate::{
     header::Header,
@@ -112,7 +112,18 @@ impl Manifest {
         {
             return Ok(object);
         }
-        (kind.decode(self.tree())).map_err(|problem| problem.within(self.at))
+        match kind.decode(self.tree()) {
+            Err(problem) if kind.is_auxiliary() => {
+                let text = |path| self.tree().text(path).unwrap_or_default().into();
+                let id = ObjectId {
+                    kind,
+                    namespace: text("metadata.namespace"),
+                    name: text("metadata.name"),
+                };
+                Ok(Object::Malformed(id, problem.cause.into()))
+            }
+            outcome => outcome.map_err(|problem| problem.within(self.at)),
+        }
     }
 }
 

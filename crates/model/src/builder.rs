@@ -1,15 +1,18 @@
 //! Collects objects into a snapshot.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use crate::{
     Str,
     host::Host,
     interner::Interner,
     labels::Labels,
+    namespaced::Namespaced,
     object::{
-        decode::Object, kind::Kind, lease::Lease, metadata::ObjectMeta, pod::Pod, pod_spec::PodSpec,
+        decode::Object, kind::Kind, lease::Lease, metadata::ObjectMeta, owner::Owner, pod::Pod,
+        pod_spec::PodSpec, recorded::Event,
     },
+    ownership::{link_events, link_pods, succeed},
     snapshot::Snapshot,
 };
 
@@ -22,6 +25,8 @@ pub struct Builder {
     generated: HashMap<Str, usize>,
     labels: Interner<Labels>,
     specs: Interner<PodSpec>,
+    owners: Interner<Owner>,
+    events: Vec<Event>,
 }
 
 impl Builder {
@@ -33,6 +38,8 @@ impl Builder {
             generated: HashMap::new(),
             labels: Interner::default(),
             specs: Interner::default(),
+            owners: Interner::default(),
+            events: Vec::new(),
         }
     }
 
@@ -51,6 +58,11 @@ impl Builder {
         self.snapshot.unread.insert(kind, reason.into());
     }
 
+    /// Notes that every object of a kind has been listed.
+    pub fn listed(&mut self, kind: Kind) {
+        self.snapshot.listed.insert(kind);
+    }
+
     /// Adds an object.
     pub fn add(&mut self, mut object: Object) {
         match &mut object {
@@ -58,7 +70,7 @@ impl Builder {
             Object::Workload(workload) => self.tell_apart(&mut workload.name),
             _ => {}
         }
-        let snapshot = &mut self.snapshot;
+        let (snapshot, namespace) = (&mut self.snapshot, &self.namespace);
         match object {
             Object::Node(node) => snapshot.hosts.push(Host { node, pool: None }),
             Object::Pools(pools) => {
@@ -74,6 +86,9 @@ impl Builder {
                 }
                 self.labels.share(&mut pod.labels);
                 self.specs.share(&mut pod.spec);
+                pod.controller
+                    .iter_mut()
+                    .for_each(|owner| self.owners.share(owner));
                 snapshot.pods.push(pod);
             }
             Object::Workload(mut workload) => {
@@ -92,20 +107,63 @@ impl Builder {
                     .namespaces
                     .insert(space.metadata.name.clone(), space),
             ),
-            Object::LimitRange(ObjectMeta {
-                namespace: space, ..
-            }) => {
-                snapshot.limited.insert(if space.is_empty() {
-                    self.namespace.clone()
-                } else {
-                    space
-                });
-            }
             Object::Lease(lease) if lease.metadata.name == Lease::NAME => {
                 snapshot.leases.push(lease)
             }
             Object::Lease(_) => {}
-            Object::Budget(budget) => snapshot.budgets.push(budget),
+            Object::Budget(budget) => put(&mut snapshot.budgets, namespace, budget, |own| {
+                &mut own.metadata
+            }),
+            Object::LimitRange(range) => put(&mut snapshot.limit_ranges, namespace, range, |own| {
+                &mut own.metadata
+            }),
+            Object::Quota(quota) => put(&mut snapshot.quotas, namespace, quota, |own| {
+                &mut own.metadata
+            }),
+            Object::Claim(mut claim) => {
+                // Applying a claim's manifest again leaves it bound.
+                let own = Some(&claim.metadata.namespace).filter(|own| !own.is_empty());
+                if let Some(earlier) = snapshot
+                    .claims
+                    .get(own.unwrap_or(namespace), &claim.metadata.name)
+                    && claim.metadata.created.is_none()
+                    && earlier.metadata.created.is_some()
+                {
+                    claim = earlier.clone();
+                }
+                put(&mut snapshot.claims, namespace, claim, |own| {
+                    &mut own.metadata
+                });
+            }
+            Object::StorageCapacity(room) => {
+                put(&mut snapshot.storage_capacities, namespace, room, |own| {
+                    &mut own.metadata
+                })
+            }
+            Object::Volume(volume) => drop(
+                snapshot
+                    .volumes
+                    .insert(volume.metadata.name.clone(), volume),
+            ),
+            Object::StorageClass(class) => drop(
+                snapshot
+                    .storage_classes
+                    .insert(class.metadata.name.clone(), class),
+            ),
+            Object::CsiDriver(driver) => drop(
+                snapshot
+                    .csi_drivers
+                    .insert(driver.metadata.name.clone(), driver),
+            ),
+            Object::PriorityClass(class) => drop(
+                snapshot
+                    .priority_classes
+                    .insert(class.metadata.name.clone(), class),
+            ),
+            Object::Event(event) => self
+                .events
+                .extend(Some(*event).filter(|event| event.reason == Event::FAILED_CREATE)),
+            Object::Malformed(id, why) => drop(snapshot.malformed.insert(id.or_in(namespace), why)),
         }
     }
 
@@ -130,20 +188,35 @@ impl Builder {
                 (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name))
             },
         );
-        keep_last(&mut snapshot.workloads, |a, b| {
-            (&a.namespace, &a.name, a.kind).cmp(&(&b.namespace, &b.name, b.kind))
+        snapshot.workloads.sort_by(|a, b| a.key().cmp(&b.key()));
+        snapshot.workloads.dedup_by(|later, earlier| {
+            let same = later.key() == earlier.key();
+            if same {
+                succeed(later, earlier);
+                std::mem::swap(later, earlier);
+            }
+            same
         });
-
-        let bound = snapshot.pods.iter().filter(|pod| pod.state.bound);
-        let owners: HashSet<&Str> = bound
-            .filter_map(|pod| pod.state.daemon_set.as_ref())
-            .collect();
-        for workload in &mut snapshot.workloads {
-            let set = workload.daemon_set.as_ref();
-            workload.keeps_pods = set.is_some_and(|set| owners.contains(&set.uid));
-        }
+        link_pods(&mut snapshot);
+        link_events(&mut snapshot, self.events);
         snapshot
     }
+}
+
+/// Stores a namespaced object, in `default` if it names no namespace.
+fn put<T>(
+    all: &mut Namespaced<T>,
+    default: &Str,
+    mut object: T,
+    metadata: fn(&mut T) -> &mut ObjectMeta,
+) {
+    let ObjectMeta {
+        namespace, name, ..
+    } = metadata(&mut object);
+    if namespace.is_empty() {
+        namespace.clone_from(default);
+    }
+    all.insert(namespace.clone(), name.clone(), object);
 }
 
 fn keep_last<T>(items: &mut Vec<T>, order: impl Fn(&T, &T) -> std::cmp::Ordering) {

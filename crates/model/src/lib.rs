@@ -11,7 +11,9 @@ mod de;
 mod host;
 mod interner;
 pub mod labels;
+mod namespaced;
 pub mod object;
+mod ownership;
 pub mod quantity;
 pub mod selector;
 mod snapshot;
@@ -27,6 +29,7 @@ pub mod well_known;
 pub use builder::Builder;
 pub use host::Host;
 pub use interner::Interner;
+pub use namespaced::Namespaced;
 pub use snapshot::Snapshot;
 pub use store::{StoreChange, Touched, Watched};
 

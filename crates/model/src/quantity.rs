@@ -22,6 +22,16 @@ impl Quantity {
         Self(i128::from(count) * NANOS)
     }
 
+    /// The amount, so many times over. A negative count takes it away.
+    pub fn times(self, count: i64) -> Self {
+        Self(self.0.saturating_mul(count.into()))
+    }
+
+    /// How many of `part`, which is positive, it holds.
+    pub fn holds(self, part: Self) -> usize {
+        usize::try_from(self.0.max(0) / part.0.max(1)).unwrap_or(usize::MAX)
+    }
+
     /// The amount in the scheduler's unit for this resource, rounded up: millicores for `cpu`,
     /// whole units for the rest.
     pub fn scheduled(self, resource: &str) -> i64 {

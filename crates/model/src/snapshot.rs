@@ -2,12 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use smol_str::format_smolstr;
+
 use crate::{
     Str,
     host::Host,
+    namespaced::Namespaced,
     object::{
-        budget::Budget, csi_node::CsiNode, kind::Kind, lease::Lease, namespace::Namespace,
-        pod::Pod, runtime_class::RuntimeClass, taint_gate::TaintGate, workload::Workload,
+        budget::Budget,
+        claim::Claim,
+        csi_node::CsiNode,
+        id::ObjectId,
+        kind::Kind,
+        lease::Lease,
+        namespace::Namespace,
+        persistent_volume::PersistentVolume,
+        pod::Pod,
+        policy::{LimitRange, PriorityClass, ResourceQuota},
+        runtime_class::RuntimeClass,
+        storage_class::{CsiDriver, StorageCapacity, StorageClass},
+        taint_gate::TaintGate,
+        workload::Workload,
     },
 };
 
@@ -26,16 +41,34 @@ pub struct Snapshot {
     pub leases: Vec<Lease>,
     /// The kinds that could not be listed, and why.
     pub unread: BTreeMap<Kind, Str>,
+    /// The kinds that were listed on a cluster, so that what is not here does not exist.
+    pub listed: BTreeSet<Kind>,
+    /// The objects that cannot be read, and why.
+    pub malformed: BTreeMap<ObjectId, Str>,
     /// The disruption budgets.
-    pub budgets: Vec<Budget>,
+    pub budgets: Namespaced<Budget>,
     /// The CSINodes, by node.
     pub csi_nodes: BTreeMap<Str, CsiNode>,
     /// The namespaces, by name.
     pub namespaces: BTreeMap<Str, Namespace>,
     /// The RuntimeClasses, by name.
     pub runtime_classes: BTreeMap<Str, RuntimeClass>,
-    /// The namespaces that have a LimitRange.
-    pub limited: BTreeSet<Str>,
+    /// The LimitRanges.
+    pub limit_ranges: Namespaced<LimitRange>,
+    /// The ResourceQuotas.
+    pub quotas: Namespaced<ResourceQuota>,
+    /// The PriorityClasses, by name.
+    pub priority_classes: BTreeMap<Str, PriorityClass>,
+    /// The PersistentVolumeClaims.
+    pub claims: Namespaced<Box<Claim>>,
+    /// The PersistentVolumes, by name.
+    pub volumes: BTreeMap<Str, Box<PersistentVolume>>,
+    /// The StorageClasses, by name.
+    pub storage_classes: BTreeMap<Str, StorageClass>,
+    /// The CSIDrivers, by name.
+    pub csi_drivers: BTreeMap<Str, CsiDriver>,
+    /// The CSIStorageCapacity objects.
+    pub storage_capacities: Namespaced<Box<StorageCapacity>>,
     /// The keys that some pool declares as startup taints.
     pub startup_keys: BTreeSet<Str>,
 }
@@ -44,6 +77,50 @@ impl Snapshot {
     /// Why each kind that could not be listed was not.
     pub fn unchecked(&self) -> Vec<Str> {
         self.unread.values().cloned().collect()
+    }
+
+    /// Why an object that is not here may exist all the same. `None` if it is known not to.
+    pub fn why_unknown(&self, kind: Kind, namespace: &str, name: &str) -> Option<Str> {
+        let id = ObjectId {
+            kind,
+            namespace: namespace.into(),
+            name: name.into(),
+        };
+        match self.unread.get(&kind) {
+            _ if self.malformed.contains_key(&id) => Some(format_smolstr!("{id} cannot be read")),
+            Some(reason) => Some(reason.clone()),
+            None if self.listed.contains(&kind) => None,
+            None => Some(format_smolstr!("{id} is not in the input")),
+        }
+    }
+
+    /// Why a namespace, or with no namespace the cluster, may have more objects of a kind than are here.
+    pub fn gaps(&self, kind: Kind, namespace: &Str) -> impl Iterator<Item = Str> {
+        let first = ObjectId {
+            kind,
+            namespace: namespace.clone(),
+            name: Str::default(),
+        };
+        let malformed = (self.malformed.range(first..).map(|(id, _)| id))
+            .take_while(move |id| id.kind == kind && id.namespace == *namespace);
+        (malformed.map(|id| format_smolstr!("{id} cannot be read")))
+            .chain(self.unread.get(&kind).cloned())
+    }
+
+    /// The index of the workload of this kind and name.
+    pub fn workload_index(&self, namespace: &str, name: &str, kind: &str) -> Option<usize> {
+        let from = (self.workloads)
+            .partition_point(|own| (own.namespace.as_str(), own.name.as_str()) < (namespace, name));
+        let mut namesakes = (self.workloads[from..].iter())
+            .take_while(|own| own.namespace == namespace && own.name == name);
+        Some(from + namesakes.position(|own| own.kind.name() == kind)?)
+    }
+
+    /// The index of the workload that manages this one, as a Deployment does its ReplicaSets.
+    pub fn owner_of(&self, workload: &Workload) -> Option<usize> {
+        let owner = workload.owner.as_ref()?;
+        let found = self.workload_index(&workload.namespace, &owner.name, &owner.kind);
+        found.filter(|index| self.workloads[*index].kind != workload.kind)
     }
 
     /// The pod of this name.

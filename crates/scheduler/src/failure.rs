@@ -1,8 +1,13 @@
 //! Why a node will not take a pod.
 
-use std::fmt;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use taintgate_model::{Str, object::HostPort, quantity::Quantity, taint::Taint};
+
+use crate::state::quota::QuotaLimit;
 
 /// One filter's one reason. These sort in the order of the filters.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +30,8 @@ impl fmt::Display for FilterFailure {
 pub enum FailureReason {
     /// The API server would not create the pod at all.
     Inadmissible(Str),
+    /// It would not create one more, for this limit of a quota.
+    OverQuota(Box<QuotaLimit>),
     /// The node is cordoned.
     Cordoned,
     /// The pod names this other node.
@@ -49,6 +56,10 @@ pub enum FailureReason {
     AntiAffinity(Str),
     /// A pod that must avoid it is in the node's domain of this label.
     Repelled(Str),
+    /// The node cannot reach a volume that the pod already has, as a whole clause.
+    VolumeElsewhere(Str),
+    /// Other pods are using what this one needs, as a whole clause. Preemption can free it.
+    InUse(Str),
     /// Anything else, as a whole clause.
     Other(Str),
 }
@@ -56,7 +67,29 @@ pub enum FailureReason {
 impl FailureReason {
     /// Whether it is the pod that does not want the node.
     pub fn is_by_choice(&self) -> bool {
-        matches!(self, Self::NodeName(_) | Self::NotSelected(_))
+        matches!(
+            self,
+            Self::NodeName(_) | Self::NotSelected(_) | Self::VolumeElsewhere(_)
+        )
+    }
+
+    /// Whether the pod is never created, whatever the node.
+    pub fn is_at_creation(&self) -> bool {
+        matches!(self, Self::Inadmissible(_) | Self::OverQuota(_))
+    }
+
+    /// Whether taking pods off the node could help.
+    pub(crate) fn is_resolvable(&self) -> bool {
+        matches!(
+            self,
+            Self::Port(_)
+                | Self::TooManyPods
+                | Self::Insufficient(..)
+                | Self::Skew(..)
+                | Self::AntiAffinity(_)
+                | Self::Repelled(_)
+                | Self::InUse(_)
+        )
     }
 }
 
@@ -64,6 +97,7 @@ impl fmt::Display for FailureReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Inadmissible(why) => write!(f, "the API server would refuse the pod: {why}"),
+            Self::OverQuota(limit) => write!(f, "the API server would refuse the pod: {limit}"),
             Self::Cordoned => f.write_str("the node is cordoned"),
             Self::NodeName(name) => write!(f, "the pod names the node {name}"),
             Self::Taint(taint) => write!(f, "untolerated taint {taint}"),
@@ -81,7 +115,9 @@ impl fmt::Display for FailureReason {
             Self::Affinity(key) => write!(f, "no pod that it must be near has the same {key}"),
             Self::AntiAffinity(key) => write!(f, "a pod that it must avoid has the same {key}"),
             Self::Repelled(key) => write!(f, "a pod that must avoid it has the same {key}"),
-            Self::Other(text) => f.write_str(text),
+            Self::VolumeElsewhere(text) | Self::InUse(text) | Self::Other(text) => {
+                f.write_str(text)
+            }
         }
     }
 }
@@ -93,6 +129,42 @@ pub struct Unchecked {
     pub plugin: &'static str,
     /// Why, for people.
     pub reason: Str,
+}
+
+/// All that an answer rests on without having checked it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct UncheckedSet(pub BTreeSet<Unchecked>);
+
+impl UncheckedSet {
+    /// Adds one.
+    pub fn note(&mut self, plugin: &'static str, reason: impl Into<Str>) {
+        self.0.insert(Unchecked {
+            plugin,
+            reason: reason.into(),
+        });
+    }
+
+    /// Adds another's.
+    pub fn extend(&mut self, other: &Self) {
+        self.0.extend(other.0.iter().cloned());
+    }
+
+    /// The plugins whose verdict is not known.
+    pub fn plugins(&self) -> BTreeSet<&'static str> {
+        self.0.iter().map(|unchecked| unchecked.plugin).collect()
+    }
+
+    /// Each reason, with its plugins.
+    pub fn reasons(&self) -> Vec<String> {
+        let mut by_reason: BTreeMap<&Str, Vec<&str>> = BTreeMap::new();
+        for Unchecked { plugin, reason } in &self.0 {
+            by_reason.entry(reason).or_default().push(plugin);
+        }
+        (by_reason
+            .iter()
+            .map(|(reason, plugins)| format!("{reason} ({})", plugins.join(", "))))
+        .collect()
+    }
 }
 
 /// What the scheduler makes of one pod on one host.
@@ -123,7 +195,14 @@ impl Outcome {
     /// The reasons that matter. On a host that the pod never wanted, only that does.
     pub fn chief_reasons(&self) -> impl Iterator<Item = &FailureReason> {
         let wanted = self.is_wanted();
+        // Replicas that avoid each other fail in both directions, for what is one reason.
+        let echoes = |reason: &FailureReason| match reason {
+            FailureReason::Repelled(key) => self
+                .reasons()
+                .any(|other| *other == FailureReason::AntiAffinity(key.clone())),
+            _ => false,
+        };
         self.reasons()
-            .filter(move |reason| wanted || reason.is_by_choice())
+            .filter(move |reason| (wanted || reason.is_by_choice()) && !echoes(reason))
     }
 }

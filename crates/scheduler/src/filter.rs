@@ -2,10 +2,14 @@
 
 use taintgate_model::{
     Str,
-    object::{Kind, Placement, REVISION_LABELS, Workload},
+    object::{Kind, NEW_REVISION as NEW_REVISION_VALUE, Placement, REVISION_LABELS, Workload},
 };
 
-use crate::{failure::FailureReason, node_set::NodeSet, state::ClusterState};
+use crate::{
+    failure::FailureReason,
+    node_set::NodeSet,
+    state::{ClusterState, claims::PodClaim, pods::BoundPod},
+};
 
 /// One of the scheduler's plugins.
 pub(crate) struct Filter {
@@ -49,9 +53,19 @@ pub(crate) struct Candidate<'s> {
     pub(crate) workload: &'s Workload,
     pub(crate) placement: &'s Placement,
     pub(crate) placer: Placer,
+    /// The pod as the state would hold it.
+    pub(crate) pod: BoundPod<'s>,
+    /// Whether the API server has accepted it already.
+    pub(crate) created: bool,
+    /// The one host that a DaemonSet has made it for.
+    pub(crate) pinned: Option<usize>,
 }
 
-impl Candidate<'_> {
+impl<'s> Candidate<'s> {
+    pub(crate) fn claims(&self) -> Vec<PodClaim<'s>> {
+        self.state.claims.of_pod(self.pod)
+    }
+
     /// Whether `matchLabelKeys` narrow what the pod counts to a revision that is yet to be.
     pub(crate) fn counts_a_new_revision(&self) -> bool {
         let spec = &self.workload.spec;
@@ -71,7 +85,10 @@ impl Candidate<'_> {
                 .iter()
                 .flat_map(|spread| &spread.match_label_keys),
         );
-        self.workload.kind != Kind::Pod && keys.any(|key| REVISION_LABELS.contains(&key.as_str()))
+        keys.any(|key| {
+            REVISION_LABELS.contains(&key.as_str())
+                && self.pod.labels.get(key) == Some(NEW_REVISION_VALUE)
+        })
     }
 }
 
@@ -82,6 +99,7 @@ pub(crate) struct Rejection<'s> {
 }
 
 /// A reason to doubt a filter's answer.
+#[derive(Clone)]
 pub(crate) struct Doubt {
     /// It matters only if one of these is feasible; `None` if it always does.
     pub(crate) on: Option<NodeSet>,
@@ -119,11 +137,13 @@ impl<'s> FilterResult<'s> {
     }
 
     /// Says that it may refuse these nodes, which matters only if nothing else does.
-    pub(crate) fn unchecked_on(&mut self, nodes: NodeSet, reason: &'static str) {
-        self.doubts.push(Doubt {
-            on: Some(nodes),
-            reason: Str::new_static(reason),
-        });
+    pub(crate) fn unchecked_on(&mut self, nodes: NodeSet, reason: impl Into<Str>) {
+        if !nodes.is_clear() {
+            self.doubts.push(Doubt {
+                on: Some(nodes),
+                reason: reason.into(),
+            });
+        }
     }
 }
 

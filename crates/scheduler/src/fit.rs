@@ -1,9 +1,6 @@
 //! Where one pod may run, as sets of nodes. Reasons are worked out only for the nodes asked about.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use taintgate_model::{
     Str,
@@ -12,8 +9,8 @@ use taintgate_model::{
 };
 
 use crate::{
-    failure::{FilterFailure, Outcome, Unchecked},
-    filter::{Candidate, Placer, Rejection},
+    failure::{FailureReason, FilterFailure, Outcome, UncheckedSet},
+    filter::{Candidate, Doubt, Placer, Rejection},
     node_set::{NodeSet, complement},
 };
 
@@ -26,8 +23,8 @@ pub struct Fit<'s> {
     /// Each with its filter's rank and name.
     rejections: Vec<(usize, &'static str, Rejection<'s>)>,
     feasible: NodeSet,
-    /// What could keep the pod off a feasible host all the same.
-    pub unchecked: BTreeSet<Unchecked>,
+    /// Each with its plugin.
+    pub(crate) doubts: Vec<(&'static str, Doubt)>,
 }
 
 impl<'s> Fit<'s> {
@@ -36,13 +33,29 @@ impl<'s> Fit<'s> {
             candidate,
             rejections: Vec::new(),
             feasible: candidate.state.all_nodes(),
-            unchecked: BTreeSet::new(),
+            doubts: Vec::new(),
         }
     }
 
     pub(crate) fn reject(&mut self, rank: usize, filter: &'static str, rejection: Rejection<'s>) {
         self.feasible.difference_with(&rejection.nodes);
         self.rejections.push((rank, filter, rejection));
+    }
+
+    /// What could keep the pod off a feasible host all the same.
+    pub fn unchecked(&self) -> UncheckedSet {
+        self.unchecked_among(&self.feasible)
+    }
+
+    /// The same, for these hosts.
+    pub fn unchecked_among(&self, nodes: &NodeSet) -> UncheckedSet {
+        let mut all = UncheckedSet::default();
+        for (plugin, Doubt { on, reason }) in &self.doubts {
+            if on.as_ref().is_none_or(|on| !on.is_disjoint(nodes)) {
+                all.note(plugin, reason.clone());
+            }
+        }
+        all
     }
 
     /// The hosts that would take the pod.
@@ -70,16 +83,18 @@ impl<'s> Fit<'s> {
 
     /// The hosts that the pod's own selectors accept.
     pub fn wanted(&self) -> NodeSet {
-        let mut wanted = self.candidate.state.all_nodes();
+        self.without(FailureReason::is_by_choice)
+    }
+
+    /// The hosts that have no failure that passes the test.
+    pub fn without(&self, test: impl Fn(&FailureReason) -> bool) -> NodeSet {
+        let mut left = self.candidate.state.all_nodes();
         for (.., Rejection { nodes, reason_on }) in &self.rejections {
-            if nodes
-                .minimum()
-                .is_some_and(|node| reason_on(node).is_by_choice())
-            {
-                wanted.difference_with(nodes);
+            if nodes.minimum().is_some_and(|node| test(&reason_on(node))) {
+                left.difference_with(nodes);
             }
         }
-        wanted
+        left
     }
 
     /// The hosts that keep the pod off by a taint whose key passes the test.
@@ -183,29 +198,10 @@ impl<'s> Fit<'s> {
         nearest
     }
 
-    /// The commonest outcome among the first few of [`Self::nearest_misses`].
-    pub fn obstacle(&self) -> Option<Outcome> {
-        let groups = self.groups(self.nearest_misses().ones().take(16));
-        groups.into_iter().next().map(|(outcome, _)| outcome)
-    }
-
-    /// The plugins whose verdict is not known.
-    pub fn unchecked_plugins(&self) -> BTreeSet<&'static str> {
-        self.unchecked
-            .iter()
-            .map(|unchecked| unchecked.plugin)
-            .collect()
-    }
-
-    /// Each reason for that, with its plugins.
-    pub fn unchecked_reasons(&self) -> Vec<String> {
-        let mut by_reason: BTreeMap<&Str, Vec<&str>> = BTreeMap::new();
-        for Unchecked { plugin, reason } in &self.unchecked {
-            by_reason.entry(reason).or_default().push(plugin);
-        }
-        let described = by_reason
-            .iter()
-            .map(|(reason, plugins)| format!("{reason} ({})", plugins.join(", ")));
-        described.collect()
+    /// The commonest outcome among the first few of [`Self::nearest_misses`], and which of them have it.
+    pub fn obstacle(&self) -> Option<OutcomeGroup> {
+        self.groups(self.nearest_misses().ones().take(16))
+            .into_iter()
+            .next()
     }
 }

@@ -1,11 +1,11 @@
-//! What Kubernetes would do with a pod: admission, the scheduler's filters, and eviction.
+//! What Kubernetes would do with a pod: admission, the scheduler's filters and scores, preemption and eviction.
 //!
 //! Nothing here does I/O, reads a clock, knows of gates or words advice.
 //!
 //! ```text
 //! Snapshot ──► admit ──► ClusterState ──┬─► each of FILTERS ──► Fit: sets of nodes, and why not
 //!                         ▲   Workload ─┘
-//!        add_pod, remove_pod, set_taints
+//!        add_pod, remove_pod, set_taints ◄── place: every replica, by FILTERS and SCORES
 //! ```
 
 mod admission;
@@ -15,16 +15,23 @@ mod filter;
 mod filters;
 mod fit;
 mod node_set;
+mod placement;
+mod pod_terms;
 mod schedule;
+mod scorer;
+mod scores;
 mod state;
 #[cfg(test)]
 mod testing;
+mod ties;
 mod unmodelled;
+mod volumes;
 
 pub use admission::{Admission, admit};
 pub use eviction::{Eviction, eviction, when};
-pub use failure::{FailureReason, FilterFailure, Outcome, Unchecked};
+pub use failure::{FailureReason, FilterFailure, Outcome, Unchecked, UncheckedSet};
 pub use filters::filters_table;
 pub use fit::{Fit, OutcomeGroup};
 pub use node_set::{NodeSet, without};
-pub use state::{ClusterState, pods::BoundPod};
+pub use placement::{NextPod, Preemption, Replicas, Subject};
+pub use state::{ClusterState, pods::BoundPod, quota::QuotaLimit};

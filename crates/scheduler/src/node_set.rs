@@ -28,6 +28,16 @@ impl SparseNodeSet {
         self.0.is_empty()
     }
 
+    pub(crate) fn contains(&self, node: usize) -> bool {
+        self.0
+            .get(&(node / WORD))
+            .is_some_and(|word| word >> (node % WORD) & 1 == 1)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().flat_map(|(at, word)| members(*at, *word))
+    }
+
     pub(crate) fn add_to(&self, set: &mut NodeSet) {
         let words = set.as_mut_slice();
         self.0.iter().for_each(|(at, word)| words[*at] |= word);
@@ -37,6 +47,34 @@ impl SparseNodeSet {
         let words = set.as_mut_slice();
         self.0.iter().for_each(|(at, word)| words[*at] &= !word);
     }
+}
+
+impl From<&NodeSet> for SparseNodeSet {
+    fn from(set: &NodeSet) -> Self {
+        Self(
+            set.as_slice()
+                .iter()
+                .copied()
+                .enumerate()
+                .filter(|(_, word)| *word != 0)
+                .collect(),
+        )
+    }
+}
+
+fn members(at: usize, word: Block) -> impl Iterator<Item = usize> {
+    let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
+    (rests.take_while(|rest| *rest != 0))
+        .map(move |rest| at * WORD + rest.trailing_zeros() as usize)
+}
+
+/// All of the set, from `start` on and then round from the beginning.
+pub(crate) fn round_from(set: &NodeSet, start: usize) -> impl Iterator<Item = usize> {
+    let words = set.as_slice();
+    let of = move |range: std::ops::Range<usize>| range.flat_map(move |at| members(at, words[at]));
+    let split = (start / WORD).min(words.len());
+    (of(split..words.len()).skip_while(move |node| *node < start))
+        .chain(of(0..words.len()).take_while(move |node| *node < start))
 }
 
 /// The nodes that are not in the set.

@@ -3,10 +3,16 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 use serde_json::{Value, json};
-use taintgate_model::{Builder, Snapshot, object::Kind, taint_spec::TaintSpec, text::joined};
+use taintgate_model::{
+    Builder, Snapshot,
+    object::{Kind, PodSpec},
+    taint_spec::TaintSpec,
+    text::joined,
+};
 
 use crate::{
     admission::{Admission, admit},
+    scores::Scores,
     state::ClusterState,
 };
 
@@ -30,12 +36,63 @@ pub(crate) fn bound(node: &str, labels: Value, mut spec: Value) -> Value {
     json!({"kind": "Pod", "metadata": {"generateName": "p-", "labels": labels}, "spec": spec})
 }
 
+/// A StorageClass.
+pub(crate) fn storage_class(name: &str, provisioner: &str, waits: bool) -> Value {
+    let mode = if waits {
+        "WaitForFirstConsumer"
+    } else {
+        "Immediate"
+    };
+    json!({"kind": "StorageClass", "metadata": {"name": name}, "provisioner": provisioner, "volumeBindingMode": mode})
+}
+
+/// A PersistentVolume for the nodes whose label `zone` has this value.
+pub(crate) fn volume(name: &str, class: &str, size: &str, zone: &str) -> Value {
+    let terms =
+        json!([{"matchExpressions": [{"key": "zone", "operator": "In", "values": [zone]}]}]);
+    let spec = json!({"storageClassName": class, "capacity": {"storage": size}, "nodeAffinity": {"required": {"nodeSelectorTerms": terms}}});
+    json!({"kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec})
+}
+
+/// A PersistentVolumeClaim.
+pub(crate) fn claim(name: &str, mut spec: Value, size: &str) -> Value {
+    spec["resources"] = json!({"requests": {"storage": size}});
+    json!({"kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec})
+}
+
+/// The spec of a pod that has these claims.
+pub(crate) fn mounting(claims: &[&str]) -> Value {
+    let volumes = claims
+        .iter()
+        .map(|name| json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
+    json!({"volumes": volumes.collect::<Value>()})
+}
+
 /// Objects, each with a `kind`.
-pub(crate) struct TestCluster(Vec<Value>);
+pub(crate) struct TestCluster {
+    objects: Vec<Value>,
+    listed: bool,
+}
 
 impl TestCluster {
     pub(crate) fn new(objects: impl IntoIterator<Item = Value>) -> Self {
-        Self(objects.into_iter().collect())
+        Self {
+            objects: objects.into_iter().collect(),
+            listed: false,
+        }
+    }
+
+    /// The same as a cluster would give it, where what is not there does not exist.
+    pub(crate) fn listed(&self) -> Self {
+        Self {
+            objects: self.objects.clone(),
+            listed: true,
+        }
+    }
+
+    /// What admission makes of a pod spec.
+    pub(crate) fn admitted(&self, spec: Value) -> PodSpec {
+        PodSpec::clone(&self.snapshot(spec).workloads[0].spec)
     }
 
     /// With a Deployment of this pod spec, whose pods are labelled `app=web`.
@@ -43,10 +100,13 @@ impl TestCluster {
         let template = json!({"metadata": {"labels": {"app": "web"}}, "spec": spec});
         let subject = json!({"kind": "Deployment", "metadata": {"name": "web"}, "spec": {"template": template}});
         let mut builder = Builder::new("default");
-        for object in self.0.iter().chain([&subject]) {
+        for object in self.objects.iter().chain([&subject]) {
             let kind = Kind::from_word(object["kind"].as_str().unwrap()).unwrap();
             builder.add(kind.decode(object).unwrap());
         }
+        Kind::all()
+            .filter(|_| self.listed)
+            .for_each(|kind| builder.listed(kind));
         admit(
             builder.finish(),
             Admission {
@@ -54,6 +114,15 @@ impl TestCluster {
                 ..Admission::default()
             },
         )
+    }
+
+    /// The names of the hosts that the scores like best for such a pod.
+    pub(crate) fn best(&self, spec: Value) -> String {
+        let snapshot = self.snapshot(spec);
+        let state = ClusterState::new(&snapshot);
+        let scores = Scores::new(&state.one_more(&snapshot.workloads[0]));
+        let best = scores.best(&state, (0..state.host_count()).collect());
+        joined(best.into_iter().map(|node| state.name(node)), " ")
     }
 
     /// The names of the hosts, sorted and with spaces between, where a filter passes such a pod.

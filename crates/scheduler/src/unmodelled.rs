@@ -1,73 +1,104 @@
-//! What may keep a pod off a node, and has no filter here.
+//! What may keep a pod from running, and has no filter here.
 
-use taintgate_model::object::Kind;
+use taintgate_model::{
+    Str,
+    object::{Kind, Resources},
+};
 
 use crate::{
-    failure::Unchecked,
+    admission::limit_ranger::defaults,
+    failure::UncheckedSet,
     filter::{Candidate, Placer},
 };
 
-const VOLUME_PLUGINS: [&str; 4] = [
-    "VolumeRestrictions",
-    "NodeVolumeLimits",
-    "VolumeBinding",
-    "VolumeZone",
-];
-
 /// Those that bear on this pod.
-pub(crate) fn unmodelled(candidate: &Candidate<'_>) -> Vec<Unchecked> {
-    let (snapshot, workload) = (candidate.state.snapshot, candidate.workload);
-    let (spec, mut found) = (&*workload.spec, Vec::new());
-    let mut note = |plugin, reason: &str| {
-        found.push(Unchecked {
-            plugin,
-            reason: reason.into(),
-        })
-    };
+pub(crate) fn unmodelled(candidate: &Candidate<'_>) -> UncheckedSet {
+    let (snapshot, spec) = (candidate.state.snapshot, candidate.pod.spec);
+    let mut found = UncheckedSet::default();
     if let Some(reason) = snapshot.unread.get(&Kind::NodePool) {
-        note("NodePool", reason);
+        found.note("NodePool", reason.clone());
+    }
+    if !(candidate.workload.kind == Kind::Pod && candidate.created) {
+        of_admission(candidate, &mut found);
     }
     if candidate.placer == Placer::DaemonSetController {
         return found;
     }
-    for plugin in VOLUME_PLUGINS.into_iter().filter(|_| spec.has_disks) {
-        note(plugin, "volumes are not modelled");
-    }
     if spec.has_claims {
-        note("DynamicResources", "resource claims are not modelled");
+        found.note("DynamicResources", "resource claims are not modelled");
     }
     if spec.gated {
-        note(
+        found.note(
             "SchedulingGates",
             "no scheduler looks at the pod until its schedulingGates are removed",
         );
     }
     if !spec.scheduler.is_empty() {
-        let name = &spec.scheduler;
-        note(
+        found.note(
             "SchedulerName",
-            &format!("{name} may have other rules than the default scheduler"),
+            format!(
+                "{} may have other rules than the default scheduler",
+                spec.scheduler
+            ),
         );
     }
+    found
+}
+
+fn of_admission(candidate: &Candidate<'_>, found: &mut UncheckedSet) {
+    let (snapshot, spec, namespace) = (
+        candidate.state.snapshot,
+        candidate.pod.spec,
+        candidate.pod.namespace,
+    );
     let class = &spec.runtime_class;
-    if !class.is_empty() && !snapshot.runtime_classes.contains_key(class) {
-        note(
+    if !class.is_empty()
+        && !snapshot.runtime_classes.contains_key(class)
+        && spec.inadmissible.is_none()
+    {
+        found.note(
             "RuntimeClass",
-            &format!(
+            format!(
                 "RuntimeClass {class} is not known, and may add tolerations, a selector or overhead"
             ),
         );
     }
-    if ["cpu", "memory"]
-        .iter()
-        .any(|name| spec.requests.get(name).is_none())
-    {
-        if snapshot.limited.contains(&workload.namespace) {
-            note("LimitRanger", "a LimitRange may add requests");
+    let priority = match spec.priority {
+        None => snapshot.why_unknown(Kind::PriorityClass, "", &spec.priority_class),
+        // The default class may be among those that are not known.
+        Some(_) if spec.priority_class.is_empty() => {
+            snapshot.gaps(Kind::PriorityClass, &Str::default()).next()
         }
-        if let Some(reason) = snapshot.unread.get(&Kind::LimitRange) {
-            note("LimitRanger", reason);
-        }
+        Some(_) => None,
+    };
+    priority
+        .into_iter()
+        .for_each(|reason| found.note("Priority", reason));
+    for (plugin, kind) in [
+        ("LimitRanger", Kind::LimitRange),
+        ("ResourceQuota", Kind::ResourceQuota),
+    ] {
+        snapshot
+            .gaps(kind, namespace)
+            .for_each(|reason| found.note(plugin, reason));
     }
-    found
+    let all: Vec<_> = snapshot
+        .limit_ranges
+        .within(namespace)
+        .map(defaults)
+        .collect();
+    let differ = |a: &Resources, b: &Resources| {
+        a.iter()
+            .any(|(name, amount)| b.get(name).is_some_and(|other| other != amount))
+    };
+    if (all.iter().flat_map(|a| all.iter().map(move |b| (a, b))))
+        .any(|(a, b)| differ(&a.requests, &b.requests) || differ(&a.limits, &b.limits))
+    {
+        found.note(
+            "LimitRanger",
+            format!(
+                "the LimitRanges of {namespace} have different defaults, and either may be applied"
+            ),
+        );
+    }
 }

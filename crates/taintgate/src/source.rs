@@ -12,7 +12,7 @@ use taintgate_model::{
     object::{Kind, Object},
     time::Timestamp,
 };
-use taintgate_scheduler::{Admission, admit};
+use taintgate_scheduler::Admission;
 
 use crate::{cluster_args::ClusterArgs, istio_args::IstioArgs, output};
 
@@ -96,7 +96,7 @@ impl<'a> Source<'a> {
 
     /// The builder's objects, as admission and the gates make them now.
     pub(crate) fn finish(&self, builder: Builder) -> GatedSnapshot {
-        GatedSnapshot::new(admit(builder.finish(), self.admission()), Timestamp::now())
+        GatedSnapshot::new(builder.finish(), self.admission(), Timestamp::now())
     }
 
     pub(crate) fn admission(&self) -> Admission {
@@ -212,6 +212,11 @@ pub(crate) fn warn_of_unread(snapshot: &Snapshot) {
     for reason in snapshot.unread.values() {
         output::warn(&format!(
             "{reason}, so whatever depends on them is not checked"
+        ));
+    }
+    for (id, why) in &snapshot.malformed {
+        output::warn(&format!(
+            "{id} cannot be read: {why}. Correct it; until then, whatever depends on it is not checked"
         ));
     }
 }

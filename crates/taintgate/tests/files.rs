@@ -92,6 +92,7 @@ fn every_key_of_a_report_is_in_the_manual() {
     for (command, row) in [
         ("explain job/training", "| `explain` of a pod"),
         ("explain node/gpu-1", "| `explain` of nodes"),
+        ("explain pods", "| `explain pods` |"),
         ("status", "| `status` |"),
         ("simulate", "| `simulate` |"),
     ] {

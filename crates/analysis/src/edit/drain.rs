@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use taintgate_model::{
     Snapshot, Str,
-    object::{Kind, Placed, Pod, PodController},
+    object::{Kind, Placed, Pod},
     selector::Selector,
     taint::Taint,
     time::{Timestamp, after},
@@ -95,8 +95,9 @@ impl DrainFilter {
 }
 
 fn daemon_set_of(pod: &Pod) -> Option<(Str, Str)> {
-    match &pod.controller {
-        Some(PodController::DaemonSet(name)) => Some((pod.state.namespace.clone(), name.clone())),
-        _ => None,
-    }
+    let owner = pod
+        .controller
+        .as_ref()
+        .filter(|owner| owner.kind == Kind::DaemonSet.name())?;
+    Some((pod.state.namespace.clone(), owner.name.clone()))
 }

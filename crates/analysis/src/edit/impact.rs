@@ -124,12 +124,13 @@ pub fn impact(
         let keeps = |host| eviction(&pod.spec.placement, &state.host(host).node.taints).is_none();
         let found = fit.feasible().ones().any(keeps);
         // What could not be listed is said once, for all pods.
-        let mut doubts = fit
-            .unchecked
-            .iter()
-            .map(|unchecked| &unchecked.reason)
-            .collect::<BTreeSet<_>>();
-        doubts.retain(|reason| found && snapshot.unread.values().all(|unread| unread != *reason));
+        let mut doubts: BTreeSet<_> = fit
+            .unchecked()
+            .0
+            .into_iter()
+            .map(|unchecked| unchecked.reason)
+            .collect();
+        doubts.retain(|reason| found && snapshot.unread.values().all(|unread| unread != reason));
         for reason in &doubts {
             unchecked
                 .entry(reason.to_string())

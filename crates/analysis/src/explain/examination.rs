@@ -2,9 +2,9 @@
 
 use taintgate_gate::{Cause, Verdict};
 use taintgate_model::{Str, object::Workload, quantity::Quantity, taint::Taint};
-use taintgate_scheduler::{ClusterState, Fit};
+use taintgate_scheduler::{ClusterState, FailureReason, Fit, Outcome, OutcomeGroup};
 
-use crate::gated::GatedSnapshot;
+use crate::{gated::GatedSnapshot, near_miss::near_miss};
 
 pub(super) struct Examination<'a> {
     pub(super) snapshot: &'a GatedSnapshot,
@@ -33,6 +33,32 @@ impl Examination<'_> {
         let holders = self.holders(host, taint);
         let mut causes = holders.iter().flat_map(Verdict::unmet);
         causes.any(|cause| matches!(cause, Cause::Untolerated(id, _) if *id == set.id))
+    }
+
+    /// Whether something shows that the subject was meant to get past a taint that refuses it here.
+    fn was_meant_for(&self, outcome: &Outcome, host: usize) -> bool {
+        let meant = |taint| {
+            near_miss(self.subject.placement(), taint).is_some() || self.is_awaited(host, taint)
+        };
+        outcome.is_wanted()
+            && (outcome.reasons())
+                .any(|reason| matches!(reason, FailureReason::Taint(taint) if meant(taint)))
+    }
+
+    /// The groups that refuse the pod, from the likeliest to be its real obstacle.
+    pub(super) fn obstacles<'g>(&self, groups: &'g [OutcomeGroup]) -> Vec<&'g OutcomeGroup> {
+        let nearest = self.fit.nearest_misses();
+        let mut refusing: Vec<_> = groups
+            .iter()
+            .filter(|(outcome, _)| !outcome.is_feasible())
+            .collect();
+        refusing.sort_by_cached_key(|(outcome, members)| {
+            (
+                !self.was_meant_for(outcome, members[0]),
+                !nearest.contains(members[0]),
+            )
+        });
+        refusing
     }
 
     /// The most of a resource that any of these hosts has left.

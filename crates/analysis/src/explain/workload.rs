@@ -1,26 +1,35 @@
 //! `explain` of a pod or a workload.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+};
 
 use serde::Serialize;
 use taintgate_model::{
     Snapshot, Str,
-    object::{Kind, Placed, Pod, Workload},
+    object::{Kind, Placed, Pod, Recorded, Workload},
     taint::Taint,
-    text::{counted, joined, some_of},
+    text::some_of,
     well_known,
 };
-use taintgate_scheduler::{FailureReason, Outcome, OutcomeGroup, eviction, when};
+use taintgate_scheduler::{FailureReason, OutcomeGroup, Replicas, Subject, eviction, when};
 
 use crate::{
     explain::{
         examination::Examination,
-        fix::{Fix, draw_to_dedicated_nodes, remove_obstacle},
+        fix::{Fix, Opening, harmless, helpful, rivals},
+        headline::Headline,
+        remedy::{Remedy, draw_to_dedicated_nodes, remove_obstacle},
     },
+    forecast::{self, Obstacle, Preempts, ReplicaCount},
     gated::GatedSnapshot,
     near_miss::{missing_labels, near_miss},
-    simulate::{is_unschedulable, with_open_pools},
+    simulate::{open_gates, with_open_pools},
 };
+
+/// How many groups of hosts remedies are sought for.
+const OBSTACLES_TRIED: usize = 3;
 
 /// Where a pod may run, and why not elsewhere.
 #[derive(Clone, Debug, Serialize)]
@@ -36,9 +45,17 @@ pub struct WorkloadReport {
     pub verdict: String,
     /// Whether it has, or would get, a node; `None` if the nodes could not be read.
     pub schedulable: Option<bool>,
-    /// Whether it wants pods and has nowhere for them.
+    /// Whether it wants a pod that has nowhere to run, or Kubernetes holds back one that should.
     #[serde(skip)]
     pub is_finding: bool,
+    /// How many pods it wants, and gets.
+    pub replicas: ReplicaCount,
+    /// What those preempt.
+    pub preempts: Vec<Preempts>,
+    /// What Kubernetes itself says of its pods that do not run.
+    pub recorded: Vec<Recorded>,
+    /// Whether Kubernetes holds back a pod that should get a node.
+    pub disagrees: bool,
     /// The hosts that would take one such pod.
     pub feasible: Vec<Str>,
     /// Every failing filter, with its hosts.
@@ -49,10 +66,14 @@ pub struct WorkloadReport {
     pub unchecked_reasons: Vec<String>,
     /// The hosts by outcome, from the best to the worst.
     pub groups: Vec<Group>,
+    /// The same for its first pod that is left over once all others are placed, if that is another story.
+    pub left_over: Vec<Group>,
     /// What else is worth knowing.
     pub notes: Vec<String>,
     /// The smallest change that would help.
     pub fix: Option<Fix>,
+    /// Others that would.
+    pub other_fixes: Vec<Fix>,
 }
 
 /// The hosts that one filter refuses for one reason.
@@ -92,77 +113,135 @@ pub struct Reason {
     pub notes: Vec<String>,
 }
 
-/// Explains a workload, or a pod seen as one.
-pub fn workload(snapshot: &GatedSnapshot, subject: &Workload) -> WorkloadReport {
-    let mut state = with_open_pools(snapshot);
-    let bound = bound_pod(snapshot, subject);
+/// One pod's outcome on every host, and what might be done about it.
+struct Findings {
+    groups: Vec<Group>,
+    obstacle: Option<Obstacle>,
+    remedies: Vec<Remedy>,
+}
+
+/// Explains a workload or a pod.
+pub fn workload(snapshot: &GatedSnapshot, subject: Subject<'_>) -> WorkloadReport {
+    report(snapshot, with_open_pools, subject)
+}
+
+/// What would get more of its pods placed in a simulation, where the gates have opened.
+pub fn fixes(snapshot: &GatedSnapshot, subject: Subject<'_>) -> Vec<Fix> {
+    let report = report(snapshot, |snapshot| open_gates(snapshot).state, subject);
+    report.fix.into_iter().chain(report.other_fixes).collect()
+}
+
+fn report(snapshot: &GatedSnapshot, open: Opening, subject: Subject<'_>) -> WorkloadReport {
+    let (mut state, workload, (all, own)) = (
+        open(snapshot),
+        &*subject.workload(),
+        rivals(snapshot, subject),
+    );
+    let mut left_over = None;
+    let mut replicas = (state.place(&all, &[], |state, index, replicas| {
+        if let Some(next) = replicas.stuck.as_ref().filter(|_| index == own) {
+            let case = Examination {
+                snapshot,
+                subject: workload,
+                state,
+                fit: &next.fit(state),
+            };
+            left_over = Some(case.findings(&case.all_groups(), true, replicas));
+        }
+    }))
+    .swap_remove(own);
+
+    let bound = bound_pod(snapshot, workload);
     // It is not in its own way.
     bound.inspect(|pod| _ = state.unbind(pod));
-    let (state, fit) = (&state, &state.fit(subject));
+    let (state, fit) = (&state, &state.fit(workload));
     let case = Examination {
         snapshot,
-        subject,
+        subject: workload,
         state,
         fit,
     };
-
     let runs = bound.is_some_and(|pod| pod.admitted || pod.placed == Placed::Static);
-    let feasible = case.names(fit.feasible().ones());
-    let (groups, nearest) = (fit.groups(0..state.host_count()), fit.nearest_misses());
-    // A DaemonSet is missed on every node that it selects; anything else needs just one.
-    let in_trouble = !runs && (feasible.is_empty() || subject.daemon_set.is_some());
-    let obstacle = (groups
-        .iter()
-        .find(|(outcome, members)| case.was_meant_for(outcome, members[0])))
-    .or_else(|| {
-        groups
-            .iter()
-            .find(|(_, members)| nearest.contains(members[0]))
-    })
-    .filter(|(outcome, _)| in_trouble && (outcome.is_wanted() || feasible.is_empty()));
-    let (fix, undrawn) = match obstacle {
-        Some((outcome, members)) => (remove_obstacle(&case, outcome, members), None),
-        _ => draw_to_dedicated_nodes(&case).map_or((None, None), |(note, fix)| (fix, Some(note))),
+    let nowhere = fit.feasible().is_clear();
+    if bound.is_some() && !runs && nowhere {
+        // A pod of a file's names a node whose kubelet would refuse it.
+        replicas = Replicas::refused();
+    }
+    let is_served = replicas.wanted > 0 && replicas.placed == replicas.wanted;
+    // A DaemonSet is missed on every node that it selects; anything else needs just enough.
+    let in_trouble = workload.daemon_set.is_some() || nowhere && !is_served;
+    let groups = case.all_groups();
+    let mut first = case.findings(&groups, in_trouble, &replicas);
+    let same_story = nowhere
+        && replicas.placed == replicas.bound
+        && workload.old_pods.is_empty()
+        && first.obstacle.is_some();
+    let mut left_over = left_over.filter(|_| !same_story);
+
+    let undrawn = (first.obstacle.is_none() && left_over.is_none())
+        .then(|| draw_to_dedicated_nodes(&case))
+        .flatten();
+    let (undrawn, drawing) = undrawn.unzip();
+    let mut remedies = left_over
+        .as_mut()
+        .map(|own| mem::take(&mut own.remedies))
+        .unwrap_or_default();
+    remedies.append(&mut first.remedies);
+    let mut fixes = helpful(snapshot, open, subject, &replicas, remedies);
+    fixes.extend(
+        drawing
+            .flatten()
+            .and_then(|remedy| harmless(snapshot, open, subject, &replicas, remedy)),
+    );
+
+    let recorded = forecast::recorded(snapshot, subject, replicas.wanted);
+    let disagrees = forecast::disagrees(state, subject, &replicas, &recorded);
+    let (preempts, mut unchecked) = (forecast::preempts(state, &replicas), fit.unchecked());
+    unchecked.extend(&replicas.unchecked);
+    let headline = Headline {
+        case: &case,
+        pods: forecast::pods_of(snapshot, subject),
+        replicas: &replicas,
+        obstacle: first.obstacle.as_ref(),
+        left_over: left_over.as_ref().and_then(|own| own.obstacle.as_ref()),
+        preempts: &preempts,
+        disagreement: recorded.first().filter(|_| disagrees),
     };
-    let missing_labels = missing_labels(subject.placement(), &snapshot.hosts);
-    let group = |own @ (outcome, members): &OutcomeGroup| Group {
-        nodes: case.names(members.iter().copied()),
-        wanted: outcome.is_wanted(),
-        obstacle: obstacle == Some(own),
-        reasons: (outcome.failures.iter())
-            .map(|failure| Reason {
-                filter: failure.filter,
-                message: failure.to_string(),
-                notes: match &failure.reason {
-                    FailureReason::NotSelected(_) => missing_labels.clone(),
-                    // On a node that the pod never wanted, the rest is noise.
-                    _ if !outcome.is_wanted() => Vec::new(),
-                    reason => case.notes(reason, members),
-                },
-            })
-            .collect(),
-        avoids: outcome.avoids.clone(),
-    };
+    let no_more = Obstacle::of(fit).filter(|_| {
+        nowhere && !runs && is_served && replicas.bound == replicas.wanted && !in_trouble
+    });
     WorkloadReport {
-        kind: subject.kind.name(),
-        namespace: subject.namespace.clone(),
-        name: subject.name.clone(),
-        verdict: case.verdict(&feasible, obstacle, runs),
+        kind: workload.kind.name(),
+        namespace: workload.namespace.clone(),
+        name: workload.name.clone(),
+        verdict: headline.text(),
         schedulable: (!snapshot.unread.contains_key(&Kind::Node))
-            .then_some(runs || !feasible.is_empty()),
-        is_finding: !runs && is_unschedulable(subject, fit),
+            .then_some(runs || is_served || !nowhere && !replicas.hopeless),
+        is_finding: disagrees || forecast::is_unschedulable(snapshot, workload, fit, &replicas),
+        replicas: ReplicaCount::of(&replicas),
+        preempts,
+        recorded,
+        disagrees,
+        feasible: case.names(fit.feasible().ones()),
         rejected: case.rejected(&groups),
-        unchecked: fit.unchecked_plugins(),
-        unchecked_reasons: fit.unchecked_reasons(),
-        groups: groups.iter().map(group).collect(),
+        unchecked: unchecked.plugins(),
+        unchecked_reasons: unchecked.reasons(),
+        groups: first.groups,
+        left_over: left_over.map(|own| own.groups).unwrap_or_default(),
         notes: (case
             .evictions()
             .into_iter()
             .chain(case.pending_daemons())
             .chain(undrawn))
+        .chain(no_more.map(|why| {
+            format!(
+                "One more pod would not fit, which can stall a rollout or a drain. {}",
+                why.sentence(state)
+            )
+        }))
         .collect(),
-        feasible,
-        fix,
+        other_fixes: fixes.split_off(fixes.len().min(1)),
+        fix: fixes.pop(),
     }
 }
 
@@ -172,6 +251,60 @@ fn bound_pod<'a>(snapshot: &'a Snapshot, subject: &Workload) -> Option<&'a Pod> 
 }
 
 impl Examination<'_> {
+    fn all_groups(&self) -> Vec<OutcomeGroup> {
+        self.fit.groups(0..self.state.host_count())
+    }
+
+    fn findings(
+        &self,
+        groups: &[OutcomeGroup],
+        in_trouble: bool,
+        replicas: &Replicas<'_>,
+    ) -> Findings {
+        let mut obstacles = if in_trouble {
+            self.obstacles(groups)
+        } else {
+            Vec::new()
+        };
+        let any_wanted = obstacles.iter().any(|(outcome, _)| outcome.is_wanted());
+        obstacles.retain(|(outcome, _)| {
+            outcome.is_wanted() || !any_wanted && self.fit.feasible().is_clear()
+        });
+        let missing_labels = missing_labels(self.subject.placement(), &self.snapshot.hosts);
+        let group = |own @ (outcome, members): &OutcomeGroup| Group {
+            nodes: self.names(members.iter().copied()),
+            wanted: outcome.is_wanted(),
+            obstacle: obstacles.first() == Some(&own),
+            reasons: (outcome.failures.iter())
+                .map(|failure| Reason {
+                    filter: failure.filter,
+                    message: failure.to_string(),
+                    notes: match &failure.reason {
+                        FailureReason::NotSelected(_) => missing_labels.clone(),
+                        // On a node that the pod never wanted, the rest is noise.
+                        _ if !outcome.is_wanted() => Vec::new(),
+                        reason => self.notes(reason, members),
+                    },
+                })
+                .collect(),
+            avoids: outcome.avoids.clone(),
+        };
+        let missing = replicas.wanted - replicas.placed;
+        Findings {
+            groups: groups.iter().map(group).collect(),
+            obstacle: (obstacles.first()).map(|(outcome, members)| {
+                Obstacle::new(
+                    self.fit,
+                    outcome.clone(),
+                    self.state.set_of(members.iter().copied()),
+                )
+            }),
+            remedies: (obstacles.iter().take(OBSTACLES_TRIED))
+                .flat_map(|(outcome, members)| remove_obstacle(self, outcome, members, missing))
+                .collect(),
+        }
+    }
+
     /// The hosts by failure. A host is under each of its failures.
     fn rejected(&self, groups: &[OutcomeGroup]) -> Vec<Rejected> {
         let mut by_failure: BTreeMap<_, BTreeSet<usize>> = BTreeMap::new();
@@ -186,51 +319,6 @@ impl Examination<'_> {
             nodes: self.names(hosts),
         });
         rejected.collect()
-    }
-
-    /// Whether something shows that the subject was meant to get past a taint that refuses it here.
-    fn was_meant_for(&self, outcome: &Outcome, host: usize) -> bool {
-        let meant = |taint| {
-            near_miss(self.subject.placement(), taint).is_some() || self.is_awaited(host, taint)
-        };
-        outcome.is_wanted()
-            && (outcome.reasons())
-                .any(|reason| matches!(reason, FailureReason::Taint(taint) if meant(taint)))
-    }
-
-    fn verdict(&self, feasible: &[Str], obstacle: Option<&OutcomeGroup>, runs: bool) -> String {
-        let (subject, total) = (self.subject, self.state.host_count());
-        let (title, nodes) = (subject.title(), counted(total, "node"));
-        let why = obstacle.map(|(outcome, members)| {
-            let shown = outcome.chief_reasons();
-            match outcome.is_wanted() {
-                true => format!(
-                    " On {}: {}.",
-                    some_of(&self.names(members.iter().copied())),
-                    joined(shown, "; ")
-                ),
-                false => format!(" None is what it asks for: {}.", joined(shown, "; ")),
-            }
-        });
-        let why = why.unwrap_or_default();
-        if self.snapshot.unread.contains_key(&Kind::Node) {
-            format!("Cannot tell where {title} may run, because the nodes cannot be listed.")
-        } else if runs {
-            format!("{title} is bound to {}.", subject.spec.placement.node_name)
-        } else if total == 0 {
-            format!("{title} cannot run: there are no nodes.")
-        } else if subject.daemon_set.is_some() {
-            format!("{title} gets a pod on {} of {nodes}.{why}", feasible.len())
-        } else if feasible.is_empty() {
-            format!("{title} fits none of {nodes}.{why}")
-        } else if subject.spec.gated {
-            format!(
-                "{title} waits for its schedulingGates, and would then fit {} of {nodes}.",
-                feasible.len()
-            )
-        } else {
-            format!("{title} fits {} of {nodes}.", feasible.len())
-        }
     }
 
     /// What else is known about a failure on these hosts.

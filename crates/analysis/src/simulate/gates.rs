@@ -1,6 +1,6 @@
 //! Plays the gates forward on one host: agents start where they can, taints go, and again.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 use taintgate_gate::{Cause, Facts, Gate, PodQuery, TimeoutAction, Verdict};
@@ -13,7 +13,10 @@ use taintgate_model::{
 };
 use taintgate_scheduler::ClusterState;
 
-use crate::{gated::GatedSnapshot, holds::deadlock_chain};
+use crate::{
+    gated::GatedSnapshot,
+    holds::{absent_agents, deadlock_chain},
+};
 
 /// How a gate ends on a node that has its taint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -43,6 +46,8 @@ pub(super) struct GateSimulator<'a> {
     snapshot: &'a GatedSnapshot,
     /// The snapshot's, with the agents that have been started since.
     facts: Facts,
+    /// How many pods of each DaemonSet those are.
+    started: HashMap<Str, usize>,
     now: Timestamp,
 }
 
@@ -51,6 +56,7 @@ impl<'a> GateSimulator<'a> {
         Self {
             snapshot,
             facts: snapshot.facts.clone(),
+            started: HashMap::new(),
             now: snapshot.now,
         }
     }
@@ -136,7 +142,15 @@ impl<'a> GateSimulator<'a> {
                 } else {
                     Ending::Held
                 };
-                outcome.reasons = vec![cause.shared()];
+                let refusals = (absent_agents(self.snapshot, cause).into_iter()).filter_map(|id| {
+                    self.snapshot
+                        .admission_limit(id)
+                        .filter(|(room, _)| self.started.get(id).unwrap_or(&0) >= room)
+                });
+                outcome.reasons = [cause.shared()]
+                    .into_iter()
+                    .chain(refusals.map(|(_, why)| why.to_string()))
+                    .collect();
             }
         }
         let mut taints = host.node.taints.clone();
@@ -175,6 +189,8 @@ impl<'a> GateSimulator<'a> {
     }
 
     fn start_agents(&mut self, node: &Node) {
+        // One pod may serve several queries.
+        let mut admitted = HashMap::new();
         for (query, sets) in &self.facts.providers {
             let pods = self
                 .facts
@@ -190,6 +206,14 @@ impl<'a> GateSimulator<'a> {
                     && pods
                         .iter()
                         .all(|pod| pod.daemon_set.as_ref() != Some(&set.uid))
+                    && *admitted.entry(&set.id).or_insert_with(|| {
+                        let Some((room, _)) = self.snapshot.admission_limit(&set.id) else {
+                            return true;
+                        };
+                        let started = self.started.entry(set.id.clone()).or_default();
+                        *started += 1;
+                        *started <= *room
+                    })
                 {
                     let (daemon_set, created) = (Some(set.uid.clone()), Some(self.now));
                     pods.push(Agent {

@@ -3,19 +3,27 @@
 mod gates;
 mod node_groups;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashMap},
+};
 
 pub use gates::{Ending, GateOutcome};
 pub use node_groups::{NodeGroup, node_groups};
 use serde::Serialize;
 use taintgate_model::{
     Snapshot, Str,
-    object::{Kind, Placed, Pod, Workload},
+    object::{Placed, Pod, Recorded, Workload},
     taint::{Effect, Taint},
 };
-use taintgate_scheduler::{ClusterState, Fit, eviction};
+use taintgate_scheduler::{ClusterState, Replicas, Subject, UncheckedSet, eviction};
 
-use crate::{gated::GatedSnapshot, holds::unlifted, simulate::gates::GateSimulator};
+use crate::{
+    forecast::{self, Obstacle, Preempts, ReplicaCount},
+    gated::GatedSnapshot,
+    holds::unlifted,
+    simulate::gates::GateSimulator,
+};
 
 /// A pod that a NoExecute taint deletes.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -54,8 +62,8 @@ impl Evicted {
 pub struct Simulation<'a> {
     /// The hosts, with the taints that are left. Ask it where a workload fits.
     pub state: ClusterState<'a>,
-    /// Every workload, and every unbound pod that has no controller.
-    pub workloads: Vec<SimulatedWorkload>,
+    /// Every workload, and every unbound pod that none of them speaks for.
+    pub workloads: Vec<SimulatedWorkload<'a>>,
     /// By pod.
     pub evictions: Vec<Evicted>,
     /// By host.
@@ -64,19 +72,106 @@ pub struct Simulation<'a> {
     pub unlifted: BTreeMap<String, Vec<Str>>,
 }
 
-/// What is kept of one workload's fit.
+/// What becomes of one workload.
 #[derive(Debug)]
-pub struct SimulatedWorkload {
-    /// The workload.
-    pub workload: Workload,
-    /// Whether it wants pods and has nowhere for them.
+pub struct SimulatedWorkload<'a> {
+    /// The workload, or the pod.
+    pub subject: Subject<'a>,
+    /// The same, as a workload.
+    pub workload: Cow<'a, Workload>,
+    /// Whether it wants a pod that has nowhere to run, whatever other new pods do.
     pub unschedulable: bool,
-    /// What was not checked, for people.
-    pub unchecked: Vec<String>,
+    /// How many pods it wants, and gets.
+    pub replicas: ReplicaCount,
+    /// How many of those are bound already.
+    pub bound: usize,
+    /// What stops the first that is left over.
+    pub obstacle: Option<Obstacle>,
+    /// What its pods preempt.
+    pub preempts: Vec<Preempts>,
+    /// What Kubernetes says of its pods that do not run.
+    pub recorded: Vec<Recorded>,
+    /// Whether Kubernetes holds back a pod that would get a node here.
+    pub disagrees: bool,
+    /// What was not checked.
+    pub unchecked: UncheckedSet,
+    /// Whether the count depends on that.
+    pub count_unchecked: bool,
 }
 
-/// Simulates the snapshot. With `namespace`, only that namespace's workloads are placed.
+/// Simulates the snapshot. With `namespace`, only that namespace's workloads are reported.
 pub fn simulate<'a>(snapshot: &'a GatedSnapshot, namespace: Option<&str>) -> Simulation<'a> {
+    let (mut simulation, subjects) = (open_gates(snapshot), forecast::subjects(snapshot));
+    let mut obstacles = HashMap::new();
+    let evicted = (simulation.evictions.iter().filter(|pod| !pod.is_static))
+        .filter_map(|pod| snapshot.pod(&pod.namespace, &pod.name));
+    let all = simulation.state.place(
+        &subjects,
+        &evicted.collect::<Vec<_>>(),
+        |state, index, replicas| {
+            obstacles.extend(
+                replicas
+                    .stuck
+                    .as_ref()
+                    .and_then(|next| Some((index, Obstacle::of(&next.fit(state))?))),
+            );
+        },
+    );
+    let shown = (subjects.into_iter().zip(all).enumerate())
+        .filter(|(_, (subject, _))| namespace.is_none_or(|namespace| subject.key().0 == namespace));
+    let workloads = shown.map(|(index, (subject, replicas))| SimulatedWorkload {
+        obstacle: obstacles.remove(&index),
+        ..SimulatedWorkload::new(&simulation.state, subject, Some(&replicas))
+    });
+    simulation.workloads = workloads.collect();
+    simulation
+}
+
+/// The same, asking of each workload only whether one more pod has a node. No replicas are counted.
+pub fn simulate_one_pod(snapshot: &GatedSnapshot) -> Simulation<'_> {
+    let mut simulation = open_gates(snapshot);
+    let subjects = forecast::subjects(snapshot).into_iter();
+    simulation.workloads = subjects
+        .map(|subject| SimulatedWorkload::new(&simulation.state, subject, None))
+        .collect();
+    simulation
+}
+
+impl<'a> SimulatedWorkload<'a> {
+    fn new(
+        state: &ClusterState<'a>,
+        subject: Subject<'a>,
+        replicas: Option<&Replicas<'a>>,
+    ) -> Self {
+        let (snapshot, workload, none) =
+            (state.snapshot(), subject.workload(), Replicas::default());
+        let fit = state.fit(&workload);
+        let unschedulable = match replicas {
+            Some(replicas) => forecast::is_unschedulable(snapshot, &workload, &fit, replicas),
+            None => forecast::fits_nowhere(snapshot, &workload, &fit),
+        };
+        let (replicas, mut unchecked) = (replicas.unwrap_or(&none), fit.unchecked());
+        drop(fit);
+        unchecked.extend(&replicas.unchecked);
+        let recorded = forecast::recorded(snapshot, subject, replicas.wanted);
+        Self {
+            subject,
+            workload,
+            unschedulable,
+            replicas: ReplicaCount::of(replicas),
+            bound: replicas.bound,
+            obstacle: None,
+            preempts: forecast::preempts(state, replicas),
+            disagrees: forecast::disagrees(state, subject, replicas, &recorded),
+            recorded,
+            unchecked,
+            count_unchecked: !replicas.unchecked.0.is_empty(),
+        }
+    }
+}
+
+/// The gates' part alone.
+pub(crate) fn open_gates(snapshot: &GatedSnapshot) -> Simulation<'_> {
     let (mut simulator, mut state) = (GateSimulator::new(snapshot), ClusterState::new(snapshot));
     let (mut gates, mut kept) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for (index, host) in snapshot.hosts.iter().enumerate() {
@@ -86,21 +181,8 @@ pub fn simulate<'a>(snapshot: &'a GatedSnapshot, namespace: Option<&str>) -> Sim
         }
         gates.extend(simulator.play(&mut state, index, &verdicts));
     }
-    let mut subjects = subjects(snapshot);
-    subjects.retain(|subject| namespace.is_none_or(|namespace| subject.namespace == namespace));
-    let workloads = subjects.into_iter().map(|workload| {
-        let fit = state.fit(&workload);
-        let (unschedulable, unchecked) =
-            (is_unschedulable(&workload, &fit), fit.unchecked_reasons());
-        drop(fit);
-        SimulatedWorkload {
-            workload,
-            unschedulable,
-            unchecked,
-        }
-    });
     Simulation {
-        workloads: workloads.collect(),
+        workloads: Vec::new(),
         state,
         // Eviction does not wait for a gate, so it goes by the taints at the start.
         evictions: evictions(snapshot),
@@ -118,33 +200,6 @@ pub(crate) fn with_open_pools(snapshot: &GatedSnapshot) -> ClusterState<'_> {
         simulator.play(&mut state, index, &snapshot.verdicts(&host.node));
     }
     state
-}
-
-/// A ReplicaSet or a Job is left to the Deployment or CronJob that speaks for it.
-fn subjects(snapshot: &Snapshot) -> Vec<Workload> {
-    let known: HashSet<_> = snapshot
-        .workloads
-        .iter()
-        .map(|w| (w.kind.name(), &w.namespace, &w.name))
-        .collect();
-    let spoken_for = |w: &Workload| {
-        w.owner
-            .as_ref()
-            .is_some_and(|o| known.contains(&(o.kind.as_str(), &w.namespace, &o.name)))
-    };
-    let workloads = snapshot
-        .workloads
-        .iter()
-        .filter(|workload| !spoken_for(workload))
-        .cloned();
-    let loose = snapshot
-        .pods
-        .iter()
-        .filter(|pod| pod.controller.is_none() && !pod.state.bound)
-        .map(Workload::of_pod);
-    let mut subjects: Vec<Workload> = workloads.chain(loose).collect();
-    subjects.sort_by(|a, b| (&a.namespace, &a.name, a.kind).cmp(&(&b.namespace, &b.name, b.kind)));
-    subjects
 }
 
 /// The pods that the nodes' NoExecute taints delete.
@@ -165,16 +220,14 @@ pub fn evictions(snapshot: &Snapshot) -> Vec<Evicted> {
     evicted.collect()
 }
 
-/// Whether a workload that wants pods has nowhere for them. A DaemonSet that selects no node has
-/// simply nothing to do, and one that has pods keeps them.
-pub fn is_unschedulable(workload: &Workload, fit: &Fit<'_>) -> bool {
-    !workload.idle
-        && !workload.keeps_pods
-        && fit.feasible().is_clear()
-        && (workload.kind != Kind::DaemonSet || !fit.wanted().is_clear())
-}
-
 impl Simulation<'_> {
+    /// Whether a workload may get fewer pods than it wants.
+    pub fn is_short(&self) -> bool {
+        self.workloads
+            .iter()
+            .any(|simulated| simulated.replicas.is_short())
+    }
+
     /// Whether a workload is unschedulable or a gate is deadlocked.
     pub fn has_findings(&self) -> bool {
         self.gates

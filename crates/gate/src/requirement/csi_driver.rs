@@ -53,7 +53,7 @@ impl RequirementCheck for CsiDriver {
                 .get(&node.name)
                 .is_some_and(|csi| {
                     csi.node_uid.as_ref().is_none_or(|uid| *uid == node.uid)
-                        && csi.drivers.contains(name)
+                        && csi.driver(name).is_some()
                 });
             require(registered, || {
                 Cause::Unmet(format!("the CSI driver {name} has not registered").into())

@@ -29,7 +29,7 @@ fn check(context: &InputContext<'_>) -> Vec<Draft> {
     let drafts = stuck.filter_map(|(pod, SimulatedWorkload { workload, .. })| {
         let fit = context.fit(workload);
         let hopeless = fit.wanted().is_subset(&fit.blocked_by_taints(lasting));
-        let nearest = hopeless.then(|| fit.obstacle())??;
+        let (nearest, _) = hopeless.then(|| fit.obstacle())??;
         let message = format!(
             "{} fits no node or pool: {}",
             workload.title(),

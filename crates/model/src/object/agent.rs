@@ -91,10 +91,14 @@ struct Spec {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Status {
-    phase: Str,
+    pub(super) phase: Str,
     reason: Str,
     #[serde(deserialize_with = "or_default")]
     pub(super) conditions: Vec<Condition>,
+    #[serde(deserialize_with = "timestamp")]
+    pub(super) start_time: Option<Timestamp>,
+    #[serde(deserialize_with = "or_default")]
+    pub(super) nominated_node_name: Str,
     #[serde(deserialize_with = "or_default")]
     init_container_statuses: Vec<ContainerStatus>,
     #[serde(deserialize_with = "or_default")]

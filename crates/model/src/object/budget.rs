@@ -35,11 +35,12 @@ impl Budget {
     /// Whether the budget selects the pod.
     pub fn covers(&self, pod: &Pod) -> bool {
         self.metadata.namespace == pod.state.namespace
-            && self
-                .spec
-                .selector
-                .as_ref()
-                .is_some_and(|s| s.matches(&pod.labels))
+            && self.selector().is_some_and(|own| own.matches(&pod.labels))
+    }
+
+    /// `spec.selector`. `None` selects no pod.
+    pub fn selector(&self) -> Option<&Selector> {
+        self.spec.selector.as_ref()
     }
 
     /// How many more of its pods may go now.

@@ -23,107 +23,47 @@ pub enum Kind {
     Lease,
     NodePool,
     ClusterConfig,
+    PersistentVolumeClaim,
+    PersistentVolume,
+    StorageClass,
+    CsiDriver,
+    CsiStorageCapacity,
+    ResourceQuota,
+    PriorityClass,
+    Event,
 }
 
-/// Each kind's name, `apiVersion`, resource and short name, in the order of the enum.
-const KINDS: [(Kind, &str, &str, &str, &str); 19] = [
-    (Kind::Node, "Node", "v1", "nodes", "no"),
-    (Kind::Pod, "Pod", "v1", "pods", "po"),
-    (
-        Kind::Deployment,
-        "Deployment",
-        "apps/v1",
-        "deployments",
-        "deploy",
-    ),
-    (
-        Kind::ReplicaSet,
-        "ReplicaSet",
-        "apps/v1",
-        "replicasets",
-        "rs",
-    ),
-    (
-        Kind::StatefulSet,
-        "StatefulSet",
-        "apps/v1",
-        "statefulsets",
-        "sts",
-    ),
-    (Kind::DaemonSet, "DaemonSet", "apps/v1", "daemonsets", "ds"),
-    (Kind::Job, "Job", "batch/v1", "jobs", "job"),
-    (Kind::CronJob, "CronJob", "batch/v1", "cronjobs", "cj"),
-    (
-        Kind::ReplicationController,
-        "ReplicationController",
-        "v1",
-        "replicationcontrollers",
-        "rc",
-    ),
-    (
-        Kind::PodTemplate,
-        "PodTemplate",
-        "v1",
-        "podtemplates",
-        "podtemplate",
-    ),
-    (
-        Kind::TaintGate,
-        "TaintGate",
-        "taintgate.dev/v1alpha1",
-        "taintgates",
-        "tg",
-    ),
-    (
-        Kind::CsiNode,
-        "CSINode",
-        "storage.k8s.io/v1",
-        "csinodes",
-        "csinode",
-    ),
-    (
-        Kind::RuntimeClass,
-        "RuntimeClass",
-        "node.k8s.io/v1",
-        "runtimeclasses",
-        "runtimeclass",
-    ),
-    (Kind::Namespace, "Namespace", "v1", "namespaces", "ns"),
-    (
-        Kind::LimitRange,
-        "LimitRange",
-        "v1",
-        "limitranges",
-        "limits",
-    ),
-    (
-        Kind::PodDisruptionBudget,
-        "PodDisruptionBudget",
-        "policy/v1",
-        "poddisruptionbudgets",
-        "pdb",
-    ),
-    (
-        Kind::Lease,
-        "Lease",
-        "coordination.k8s.io/v1",
-        "leases",
-        "lease",
-    ),
-    (
-        Kind::NodePool,
-        "NodePool",
-        "karpenter.sh/v1",
-        "nodepools",
-        "pool",
-    ),
-    (
-        Kind::ClusterConfig,
-        "ClusterConfig",
-        "eksctl.io/v1alpha5",
-        "clusterconfigs",
-        "clusterconfig",
-    ),
+/// Each kind's name, `apiVersion`, resource and short name, and whether it is namespaced; in the
+/// order of the enum.
+#[rustfmt::skip]
+const KINDS: &[(Kind, &str, &str, &str, &str, bool)] = &[
+    (Kind::Node, "Node", "v1", "nodes", "no", false),
+    (Kind::Pod, "Pod", "v1", "pods", "po", true),
+    (Kind::Deployment, "Deployment", "apps/v1", "deployments", "deploy", true),
+    (Kind::ReplicaSet, "ReplicaSet", "apps/v1", "replicasets", "rs", true),
+    (Kind::StatefulSet, "StatefulSet", "apps/v1", "statefulsets", "sts", true),
+    (Kind::DaemonSet, "DaemonSet", "apps/v1", "daemonsets", "ds", true),
+    (Kind::Job, "Job", "batch/v1", "jobs", "job", true),
+    (Kind::CronJob, "CronJob", "batch/v1", "cronjobs", "cj", true),
+    (Kind::ReplicationController, "ReplicationController", "v1", "replicationcontrollers", "rc", true),
+    (Kind::PodTemplate, "PodTemplate", "v1", "podtemplates", "podtemplate", true),
+    (Kind::TaintGate, "TaintGate", "taintgate.dev/v1alpha1", "taintgates", "tg", false),
+    (Kind::CsiNode, "CSINode", "storage.k8s.io/v1", "csinodes", "csinode", false),
+    (Kind::RuntimeClass, "RuntimeClass", "node.k8s.io/v1", "runtimeclasses", "runtimeclass", false),
+    (Kind::Namespace, "Namespace", "v1", "namespaces", "ns", false),
+    (Kind::LimitRange, "LimitRange", "v1", "limitranges", "limits", true),
+    (Kind::PodDisruptionBudget, "PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", "pdb", true),
+    (Kind::Lease, "Lease", "coordination.k8s.io/v1", "leases", "lease", true),
+    (Kind::NodePool, "NodePool", "karpenter.sh/v1", "nodepools", "pool", false),
+    (Kind::ClusterConfig, "ClusterConfig", "eksctl.io/v1alpha5", "clusterconfigs", "clusterconfig", false),
+    (Kind::PersistentVolumeClaim, "PersistentVolumeClaim", "v1", "persistentvolumeclaims", "pvc", true),
+    (Kind::PersistentVolume, "PersistentVolume", "v1", "persistentvolumes", "pv", false),
+    (Kind::StorageClass, "StorageClass", "storage.k8s.io/v1", "storageclasses", "sc", false),
+    (Kind::CsiDriver, "CSIDriver", "storage.k8s.io/v1", "csidrivers", "csidriver", false),
+    (Kind::CsiStorageCapacity, "CSIStorageCapacity", "storage.k8s.io/v1", "csistoragecapacities", "csistoragecapacity", true),
+    (Kind::ResourceQuota, "ResourceQuota", "v1", "resourcequotas", "quota", true),
+    (Kind::PriorityClass, "PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", "pc", false),
+    (Kind::Event, "Event", "v1", "events", "ev", true),
 ];
 
 /// The API group of an `apiVersion`.
@@ -144,6 +84,11 @@ impl Kind {
         Self::PodTemplate,
     ];
 
+    /// Every kind.
+    pub fn all() -> impl Iterator<Item = Self> {
+        KINDS.iter().map(|row| row.0)
+    }
+
     /// The kind of a manifest. The group must match too, since names such as `Job` are reused.
     pub fn of(api_version: &str, kind: &str) -> Option<Self> {
         let found = KINDS
@@ -158,7 +103,7 @@ impl Kind {
         let (name, rest) = word.split_once('.').unwrap_or((&word, ""));
         // Ours is the only short name that is also a noun, and so has a plural.
         let name = if name == "pools" { "pool" } else { name };
-        let found = KINDS.iter().find(|(_, kind, version, resource, short)| {
+        let found = KINDS.iter().find(|(_, kind, version, resource, short, _)| {
             (kind.eq_ignore_ascii_case(name) || [*resource, *short].contains(&name))
                 && (rest.is_empty() || rest.trim_start_matches("v1.") == group(version))
         });
@@ -167,16 +112,12 @@ impl Kind {
 
     /// Whether its objects are in namespaces.
     pub fn is_namespaced(self) -> bool {
-        !matches!(
-            self,
-            Self::Node
-                | Self::TaintGate
-                | Self::CsiNode
-                | Self::RuntimeClass
-                | Self::Namespace
-                | Self::NodePool
-                | Self::ClusterConfig
-        )
+        KINDS[self as usize].5
+    }
+
+    /// Whether an object of it bears only on some pods, so that the rest can be answered without it.
+    pub fn is_auxiliary(self) -> bool {
+        self == Self::LimitRange || self >= Self::PersistentVolumeClaim
     }
 
     /// As a manifest's `kind`.
@@ -201,7 +142,7 @@ mod tests {
 
     #[test]
     fn kinds_are_found_by_group_and_by_kubectls_words() {
-        for (kind, ..) in KINDS {
+        for &(kind, ..) in KINDS {
             assert_eq!(Kind::of(kind.api_version(), kind.name()), Some(kind));
         }
         assert_eq!(Kind::of("batch.volcano.sh/v1alpha1", "Job"), None);

@@ -2,7 +2,12 @@
 
 use serde::Deserialize;
 
-use crate::{Str, de::or_default, labels::Labels};
+use crate::{
+    Str,
+    de::{or_default, timestamp},
+    labels::Labels,
+    time::Timestamp,
+};
 
 /// What is kept of `metadata`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -15,18 +20,33 @@ pub struct ObjectMeta {
     pub namespace: Str,
     /// Its labels.
     pub labels: Labels,
+    /// When an API server stored it; `None` if none has.
+    #[serde(rename = "creationTimestamp", deserialize_with = "timestamp")]
+    pub created: Option<Timestamp>,
+    /// When it is to go, if it is being deleted.
+    #[serde(rename = "deletionTimestamp", deserialize_with = "timestamp")]
+    pub deleted: Option<Timestamp>,
     /// Those of its annotations that matter.
     #[serde(deserialize_with = "or_default")]
-    pub annotations: NamespaceAnnotations,
+    pub annotations: Box<Annotations>,
 }
 
-/// The annotations of a Namespace that `PodTolerationRestriction` reads.
+/// The annotations that Kubernetes itself acts on.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-pub struct NamespaceAnnotations {
-    /// Added to each pod, as JSON.
+pub struct Annotations {
+    /// A Namespace's: added to each pod, as JSON.
     #[serde(rename = "scheduler.alpha.kubernetes.io/defaultTolerations")]
     pub default_tolerations: Option<String>,
-    /// All that a pod may have, as JSON.
+    /// A Namespace's: all that a pod may have, as JSON.
     #[serde(rename = "scheduler.alpha.kubernetes.io/tolerationsWhitelist")]
     pub allowed_tolerations: Option<String>,
+    /// A StorageClass's: `true` if claims that name no class get it.
+    #[serde(rename = "storageclass.kubernetes.io/is-default-class")]
+    pub is_default_class: Option<Str>,
+    /// A claim's or a volume's, which overrides `storageClassName`.
+    #[serde(rename = "volume.beta.kubernetes.io/storage-class")]
+    pub storage_class: Option<Str>,
+    /// A claim's: the node that its volume is being made for.
+    #[serde(rename = "volume.kubernetes.io/selected-node")]
+    pub selected_node: Option<Str>,
 }

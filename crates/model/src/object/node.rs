@@ -74,7 +74,9 @@ pub(super) struct Condition {
     pub(super) kind: Str,
     pub(super) status: Str,
     #[serde(deserialize_with = "or_default")]
-    reason: Str,
+    pub(super) reason: Str,
+    #[serde(deserialize_with = "or_default")]
+    pub(super) message: Str,
     #[serde(rename = "lastTransitionTime", deserialize_with = "timestamp")]
     pub(super) since: Option<Timestamp>,
 }

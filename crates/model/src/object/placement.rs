@@ -69,7 +69,7 @@ pub struct Affinity {
     pub pod_anti_affinity: PodTerms,
 }
 
-/// The binding half of `podAffinity` or `podAntiAffinity`.
+/// `podAffinity` or `podAntiAffinity`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default)]
 pub struct PodTerms {
@@ -77,6 +77,21 @@ pub struct PodTerms {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
     #[serde(deserialize_with = "or_default")]
     pub required: Vec<PodTerm>,
+    /// These only bear on a node's score.
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    #[serde(deserialize_with = "or_default")]
+    pub preferred: Vec<WeightedPodTerm>,
+}
+
+/// A `WeightedPodAffinityTerm`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default)]
+pub struct WeightedPodTerm {
+    /// From 1 to 100.
+    pub weight: i32,
+    /// The term.
+    #[serde(rename = "podAffinityTerm")]
+    pub term: PodTerm,
 }
 
 /// A `PodAffinityTerm`.
@@ -103,6 +118,7 @@ pub struct PodTerm {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default)]
 struct Preference {
+    weight: i32,
     preference: NodeTerm,
 }
 
@@ -116,11 +132,13 @@ struct NodeAffinity {
     preferred: Vec<Preference>,
 }
 
+/// A `NodeSelector`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct NodeTerms {
+pub struct NodeTerms {
+    /// A node must match one of these.
     #[serde(deserialize_with = "or_default")]
-    node_selector_terms: Vec<NodeTerm>,
+    pub node_selector_terms: Vec<NodeTerm>,
 }
 
 impl Affinity {
@@ -129,12 +147,40 @@ impl Affinity {
         Some(&self.node_affinity.required.as_ref()?.node_selector_terms)
     }
 
-    /// The terms that draw the pod to a node, without binding it.
-    pub fn preferred_terms(&self) -> impl Iterator<Item = &NodeTerm> {
-        self.node_affinity
-            .preferred
-            .iter()
-            .map(|term| &term.preference)
+    /// The terms that draw the pod to a node without binding it, and their weights.
+    pub fn preferred_terms(&self) -> impl Iterator<Item = (&NodeTerm, i32)> {
+        (self.node_affinity.preferred.iter()).map(|term| (&term.preference, term.weight))
+    }
+
+    /// Drops the terms of which the node must match one.
+    pub fn clear_required_terms(&mut self) {
+        self.node_affinity.required = None;
+    }
+
+    /// Every term on other pods, binding or not.
+    pub fn pod_terms(&self) -> impl Iterator<Item = &PodTerm> {
+        [&self.pod_affinity, &self.pod_anti_affinity]
+            .into_iter()
+            .flat_map(|terms| {
+                terms
+                    .required
+                    .iter()
+                    .chain(terms.preferred.iter().map(|weighted| &weighted.term))
+            })
+    }
+
+    /// The same, to be changed.
+    pub fn pod_terms_mut(&mut self) -> impl Iterator<Item = &mut PodTerm> {
+        [&mut self.pod_affinity, &mut self.pod_anti_affinity]
+            .into_iter()
+            .flat_map(|terms| {
+                terms.required.iter_mut().chain(
+                    terms
+                        .preferred
+                        .iter_mut()
+                        .map(|weighted| &mut weighted.term),
+                )
+            })
     }
 
     /// The node that the DaemonSet controller made this pod for (`GetTargetNodeName`).

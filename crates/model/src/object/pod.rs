@@ -12,6 +12,7 @@ use crate::{
         agent::{Agent, Status},
         owner::Owner,
         pod_spec::PodSpec,
+        recorded::Recorded,
     },
     time::Timestamp,
 };
@@ -27,26 +28,32 @@ pub struct Pod {
     /// Its spec, less `nodeName`.
     pub spec: Arc<PodSpec>,
     /// What would make it again.
-    pub controller: Option<PodController>,
+    pub controller: Option<Arc<Owner>>,
     /// `metadata.deletionTimestamp`: when its grace period ends.
     pub deleted: Option<Timestamp>,
+    /// `status.startTime`. Preemption spares the older of two pods.
+    pub start_time: Option<Timestamp>,
+    /// What the scheduler has noted, while it has no node.
+    pub scheduling: Option<Box<SchedulingStatus>>,
     /// Whether it comes from an API server, and so has been through admission.
     pub admitted: bool,
     /// Whether it has succeeded or failed, and so takes no room.
     pub finished: bool,
+    /// Whether it has a node, and is still in the phase Pending.
+    pub starting: bool,
     /// Whether its resources are being changed in place.
     pub resizing: bool,
     /// How it came to its node.
     pub placed: Placed,
 }
 
-/// The owner that is a pod's controller.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum PodController {
-    /// A DaemonSet of this name.
-    DaemonSet(Str),
-    /// Anything else.
-    Other,
+/// What the scheduler has noted on a Pending pod.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SchedulingStatus {
+    /// Its condition `PodScheduled=False`.
+    pub recorded: Option<Recorded>,
+    /// The node on which it has preempted; empty for none.
+    pub nominated_node: Str,
 }
 
 /// How a bound pod came to its node.
@@ -66,6 +73,16 @@ impl Pod {
     /// `namespace/name`.
     pub fn id(&self) -> String {
         format!("{}/{}", self.state.namespace, self.state.name)
+    }
+
+    /// Whether it is waiting for a node.
+    pub fn is_pending(&self) -> bool {
+        !(self.state.bound || self.state.terminating || self.finished)
+    }
+
+    /// Why the scheduler has found it none.
+    pub fn recorded(&self) -> Option<&Recorded> {
+        self.scheduling.as_ref()?.recorded.as_ref()
     }
 
     /// The node that it is bound to.
@@ -160,9 +177,14 @@ impl From<Wire> for Pod {
             .iter()
             .find(|owner| owner.controller);
         Self {
-            controller: controller.map(|owner| match owner.kind.as_str() {
-                "DaemonSet" => PodController::DaemonSet(owner.name.clone()),
-                _ => PodController::Other,
+            controller: controller.cloned().map(Arc::new),
+            starting: !node_name.is_empty() && status.phase == "Pending",
+            start_time: status.start_time,
+            scheduling: node_name.is_empty().then(|| {
+                Box::new(SchedulingStatus {
+                    recorded: Recorded::among(&status.conditions, "PodScheduled", "False"),
+                    nominated_node: status.nominated_node_name.clone(),
+                })
             }),
             deleted: metadata.deletion_timestamp,
             state: Agent {

@@ -9,10 +9,11 @@ use crate::{
     de::or_default,
     labels::Labels,
     object::{
+        containers::{Container, Containers, Lifetime, Requirements},
         placement::{Affinity, Placement},
         resources::Resources,
+        volume::{Volume, VolumeWire},
     },
-    quantity::Quantity,
     selector::Selector,
     toleration::Toleration,
 };
@@ -23,24 +24,32 @@ use crate::{
 pub struct PodSpec {
     /// Which nodes it wants and can bear.
     pub placement: Placement,
-    /// What it needs at its hungriest, less `overhead`.
-    pub requests: Resources,
+    /// What it asks for.
+    pub containers: Containers,
     /// What its runtime needs.
     pub overhead: Resources,
-    /// Whether it has no CPU or memory request or limit.
-    pub best_effort: bool,
     /// The node's ports that it takes.
     pub host_ports: Vec<HostPort>,
     /// Its topology spread constraints that bind.
     pub spread: Vec<Spread>,
+    /// Those that say `ScheduleAnyway`.
+    pub preferred_spread: Vec<Spread>,
+    /// Empty for none.
+    pub priority_class: Str,
+    /// Admission sets it from the class.
+    pub priority: Option<i32>,
+    /// Whether its `preemptionPolicy` is `Never`.
+    pub never_preempts: bool,
+    /// Whether it has `activeDeadlineSeconds`, which a quota's scope calls `Terminating`.
+    pub has_deadline: bool,
     /// Empty for none.
     pub runtime_class: Str,
     /// Empty for the default scheduler.
     pub scheduler: Str,
     /// Whether it has `schedulingGates`.
     pub gated: bool,
-    /// Whether it has a volume that must be attached or bound.
-    pub has_disks: bool,
+    /// Its volumes that must be attached or bound, each under its name.
+    pub volumes: Vec<(Str, Volume)>,
     /// Whether it keeps data in an `emptyDir`.
     pub has_empty_dir: bool,
     /// Whether it has DRA claims.
@@ -77,13 +86,19 @@ pub struct Spread {
     pub node_affinity_policy: Option<Str>,
     /// `Honor` not to count nodes whose taints it does not tolerate.
     pub node_taints_policy: Option<Str>,
-    when_unsatisfiable: Str,
+    /// `DoNotSchedule` or `ScheduleAnyway`.
+    pub when_unsatisfiable: Str,
 }
 
 impl PodSpec {
+    /// What it needs at its hungriest, less `overhead`.
+    pub fn requests(&self) -> Resources {
+        self.containers.requests(&Resources::default())
+    }
+
     /// What the scheduler sets aside for the pod, in its own units.
     pub fn demand(&self) -> Vec<(Str, i64)> {
-        let mut total = self.requests.clone();
+        let mut total = self.requests();
         total.merge(&self.overhead, Add::add);
         let rounded = total
             .iter()
@@ -114,8 +129,12 @@ struct Wire {
     affinity: Option<Affinity>,
     tolerations: Option<Vec<Toleration>>,
     host_network: Option<bool>,
-    containers: Option<Vec<Container>>,
-    init_containers: Option<Vec<Container>>,
+    containers: Option<Vec<ContainerWire>>,
+    init_containers: Option<Vec<ContainerWire>>,
+    priority_class_name: Option<Str>,
+    priority: Option<i32>,
+    preemption_policy: Option<Str>,
+    active_deadline_seconds: Option<IgnoredAny>,
     resources: Option<Requirements>,
     overhead: Resources,
     topology_spread_constraints: Option<Vec<Spread>>,
@@ -123,24 +142,19 @@ struct Wire {
     scheduler_name: Option<Str>,
     scheduling_gates: Option<Vec<IgnoredAny>>,
     resource_claims: Option<Vec<IgnoredAny>>,
-    volumes: Option<Vec<Volume>>,
+    volumes: Option<Vec<VolumeWire>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Container {
+struct ContainerWire {
+    name: Option<Str>,
+    image: Option<Str>,
     #[serde(deserialize_with = "or_default")]
     resources: Requirements,
     #[serde(deserialize_with = "or_default")]
     ports: Vec<Port>,
     restart_policy: Option<Str>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Requirements {
-    requests: Resources,
-    limits: Resources,
 }
 
 #[derive(Default, Deserialize)]
@@ -153,104 +167,28 @@ struct Port {
     protocol: Option<Str>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Volume {
-    empty_dir: Option<IgnoredAny>,
-    persistent_volume_claim: Option<IgnoredAny>,
-    ephemeral: Option<IgnoredAny>,
-    iscsi: Option<IgnoredAny>,
-    rbd: Option<IgnoredAny>,
-    aws_elastic_block_store: Option<IgnoredAny>,
-    gce_persistent_disk: Option<IgnoredAny>,
-    azure_disk: Option<IgnoredAny>,
-    cinder: Option<IgnoredAny>,
-    vsphere_volume: Option<IgnoredAny>,
-    portworx_volume: Option<IgnoredAny>,
-}
-
-impl Volume {
-    fn is_disk(&self) -> bool {
-        let claims = [
-            self.persistent_volume_claim,
-            self.ephemeral,
-            self.iscsi,
-            self.rbd,
-            self.cinder,
-        ];
-        let clouds = [
-            self.aws_elastic_block_store,
-            self.gce_persistent_disk,
-            self.azure_disk,
-            self.vsphere_volume,
-            self.portworx_volume,
-        ];
-        claims.iter().chain(&clouds).any(Option::is_some)
-    }
-}
-
-impl Container {
+impl ContainerWire {
     fn is_sidecar(&self) -> bool {
         self.restart_policy.as_deref() == Some("Always")
     }
-}
 
-impl Requirements {
-    fn is_best_effort(&self) -> bool {
-        let mut amounts = self.requests.iter().chain(self.limits.iter());
-        !amounts.any(|(name, amount)| is_compute(name) && amount > Quantity::default())
-    }
-
-    /// A limit without a request is the request.
-    fn effective(mut self) -> Resources {
-        self.requests.merge(&self.limits, |request, _| request);
-        self.requests
-    }
-}
-
-fn is_compute(resource: &str) -> bool {
-    resource == "cpu" || resource == "memory"
-}
-
-/// `resource.PodRequests`, after the API server's defaulting.
-fn requests(
-    containers: Vec<Container>,
-    init: Vec<Container>,
-    pod: Option<Requirements>,
-) -> Resources {
-    // Until the loop over `containers`, `running` is the sidecars that have started so far.
-    let (mut running, mut starting) = (Resources::default(), Resources::default());
-    for container in init {
-        let sidecar = container.is_sidecar();
-        let mut needs = container.resources.effective();
-        needs.merge(&running, Add::add);
-        starting.merge(&needs, Ord::max);
-        if sidecar {
-            running = needs;
-        }
-    }
-    for container in containers {
-        running.merge(&container.resources.effective(), Add::add);
-    }
-    running.merge(&starting, Ord::max);
-    if let Some(pod) = pod {
-        let huge = |name: &str| name.starts_with("hugepages-");
-        for (name, limit) in pod.limits.iter() {
-            if is_compute(name) {
-                running.put(name, limit, |containers, _| containers);
-            } else if huge(name) {
-                running.put(name, limit, |_, limit| limit);
-            }
-        }
-        for (name, request) in pod
+    fn into_container(self, init: bool) -> Container {
+        let lifetime = match init {
+            true if self.is_sidecar() => Lifetime::Sidecar,
+            true => Lifetime::Init,
+            false => Lifetime::Main,
+        };
+        let mut resources = self.resources;
+        resources
             .requests
-            .iter()
-            .filter(|(name, _)| is_compute(name) || huge(name))
-        {
-            running.put(name, request, |_, request| request);
+            .merge(&resources.limits, |request, _| request);
+        Container {
+            name: self.name.unwrap_or_default(),
+            image: self.image.unwrap_or_default(),
+            lifetime,
+            resources,
         }
     }
-    running
 }
 
 impl From<Wire> for PodSpec {
@@ -280,12 +218,12 @@ impl From<Wire> for PodSpec {
                         .filter(|ip| !ip.is_empty() && ip != "0.0.0.0"),
                 })
             });
-        let requirements = containers
-            .iter()
-            .chain(&init)
-            .map(|container| &container.resources);
-        let mut spread = wire.topology_spread_constraints.unwrap_or_default();
-        spread.retain(|constraint| constraint.when_unsatisfiable == "DoNotSchedule");
+        let host_ports = host_ports.collect();
+        let list = (init.into_iter().map(|own| own.into_container(true)))
+            .chain(containers.into_iter().map(|own| own.into_container(false)));
+        let (spread, preferred_spread) = (wire.topology_spread_constraints.into_iter().flatten())
+            .partition(|constraint| constraint.when_unsatisfiable == "DoNotSchedule");
+        let volumes = wire.volumes.unwrap_or_default();
         let any = |list: Option<Vec<IgnoredAny>>| list.is_some_and(|list| !list.is_empty());
         Self {
             placement: Placement {
@@ -295,11 +233,18 @@ impl From<Wire> for PodSpec {
                 tolerations: wire.tolerations.unwrap_or_default(),
                 host_network,
             },
-            host_ports: host_ports.collect(),
-            best_effort: requirements
-                .chain(&wire.resources)
-                .all(Requirements::is_best_effort),
-            requests: requests(containers, init, wire.resources),
+            host_ports,
+            containers: Containers {
+                list: list.collect(),
+                pod_level: wire.resources.unwrap_or_default(),
+            },
+            preferred_spread,
+            priority_class: wire.priority_class_name.unwrap_or_default(),
+            priority: wire.priority,
+            never_preempts: wire
+                .preemption_policy
+                .is_some_and(|policy| policy == "Never"),
+            has_deadline: wire.active_deadline_seconds.is_some(),
             overhead: wire.overhead,
             spread,
             runtime_class: wire.runtime_class_name.unwrap_or_default(),
@@ -308,12 +253,10 @@ impl From<Wire> for PodSpec {
                 .filter(|name| name != "default-scheduler")
                 .unwrap_or_default(),
             gated: any(wire.scheduling_gates),
-            has_disks: wire.volumes.iter().flatten().any(Volume::is_disk),
-            has_empty_dir: wire
-                .volumes
-                .iter()
-                .flatten()
-                .any(|volume| volume.empty_dir.is_some()),
+            has_empty_dir: volumes.iter().any(|volume| volume.empty_dir.is_some()),
+            volumes: (volumes.into_iter())
+                .filter_map(|volume| Some((volume.name.clone(), volume.into_volume()?)))
+                .collect(),
             has_claims: any(wire.resource_claims),
             inadmissible: None,
         }

@@ -9,7 +9,7 @@ use serde::{
 
 use crate::{Str, quantity::Quantity};
 
-/// A `ResourceList`. There are seldom more than a handful, so it is a plain list.
+/// A `ResourceList`. There are seldom more than a handful, so it is a plain list, by name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Resources(Vec<(Str, Quantity)>);
 
@@ -38,9 +38,9 @@ impl Resources {
         amount: Quantity,
         combine: fn(Quantity, Quantity) -> Quantity,
     ) {
-        match self.0.iter_mut().find(|(own, _)| own == name) {
-            Some((_, own)) => *own = combine(*own, amount),
-            None => self.0.push((name.clone(), amount)),
+        match self.0.binary_search_by(|(own, _)| own.cmp(name)) {
+            Ok(at) => self.0[at].1 = combine(self.0[at].1, amount),
+            Err(at) => self.0.insert(at, (name.clone(), amount)),
         }
     }
 

@@ -10,8 +10,9 @@ use crate::{
     de::or_default,
     labels::Labels,
     object::{
-        daemon_set::DaemonSet, kind::Kind, node::Condition, owner::Owner, placement::Placement,
-        pod::Pod, pod_spec::PodSpec,
+        claim::Claim, daemon_set::DaemonSet, kind::Kind, node::Condition, owner::Owner,
+        placement::Placement, pod::Pod, pod_spec::PodSpec, recorded::Recorded, strategy::Strategy,
+        volume::Volume,
     },
     selector::Selector,
 };
@@ -31,32 +32,102 @@ pub struct Workload {
     pub spec: Arc<PodSpec>,
     /// What owns it, as a Deployment does its ReplicaSets.
     pub owner: Option<Owner>,
+    /// How many pods it wants at once, if it says. See [`Self::wanted`].
+    pub replicas: Option<usize>,
     /// Whether it wants no pods now: scaled to zero, suspended or finished.
     pub idle: bool,
-    /// Whether it is a DaemonSet with a bound pod, which a NoSchedule taint does not take away.
-    pub keeps_pods: bool,
+    /// How it replaces old pods, if it is a Deployment.
+    pub strategy: Strategy,
+    /// For a StatefulSet, how it numbers its pods.
+    pub ordinals: Option<Ordinals>,
+    /// Whether it comes from an API server, so that its controller has seen it.
+    pub stored: bool,
+    /// Whether it was given over an earlier version of itself that had another template.
+    pub changed: bool,
+    /// The value that its pods of this template have for their revision label, if that is known.
+    pub revision: Option<Str>,
+    /// Its pods of this template, by their index in the snapshot. Finished ones are left out.
+    pub pods: Vec<usize>,
+    /// Those of an earlier template.
+    pub old_pods: Vec<usize>,
+    /// Why its controller has failed to create a pod.
+    pub recorded: Vec<Recorded>,
     /// For a DaemonSet, what its controller goes by, which is not what admission makes of it.
     pub daemon_set: Option<DaemonSet>,
 }
 
+/// How a StatefulSet numbers its pods.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ordinals {
+    /// The first one's.
+    pub start: usize,
+    /// Whether each is created only once the one before it runs.
+    pub ordered: bool,
+}
+
 impl Workload {
+    /// One replica of this template, that has no pods yet.
+    pub fn new(
+        kind: Kind,
+        namespace: Str,
+        name: Str,
+        labels: Arc<Labels>,
+        spec: Arc<PodSpec>,
+    ) -> Self {
+        Self {
+            kind,
+            namespace,
+            name,
+            labels,
+            spec,
+            owner: None,
+            replicas: None,
+            idle: false,
+            strategy: Strategy::default(),
+            ordinals: None,
+            stored: false,
+            changed: false,
+            revision: None,
+            pods: Vec::new(),
+            old_pods: Vec::new(),
+            recorded: Vec::new(),
+            daemon_set: None,
+        }
+    }
+
     /// The pod, as a workload of one.
     pub fn of_pod(pod: &Pod) -> Self {
         let mut spec = pod.spec.clone();
         if let Some(node) = pod.node() {
             Arc::make_mut(&mut spec).placement.node_name = node.clone();
         }
+        let (namespace, name) = (pod.state.namespace.clone(), pod.state.name.clone());
         Self {
-            kind: Kind::Pod,
-            namespace: pod.state.namespace.clone(),
-            name: pod.state.name.clone(),
-            labels: pod.labels.clone(),
-            spec,
-            owner: None,
             idle: pod.finished,
-            keeps_pods: false,
-            daemon_set: None,
+            stored: pod.admitted,
+            ..Self::new(Kind::Pod, namespace, name, pod.labels.clone(), spec)
         }
+    }
+
+    /// How many pods it wants at once. A DaemonSet's nodes decide that instead.
+    pub fn wanted(&self) -> usize {
+        if self.idle {
+            0
+        } else {
+            self.replicas.unwrap_or(1)
+        }
+    }
+
+    /// What tells it from the others, in the order in which a snapshot has them.
+    pub fn key(&self) -> (&Str, &Str, Kind) {
+        (&self.namespace, &self.name, self.kind)
+    }
+
+    /// Whether the two make the same pods, as far as a record shows.
+    pub(crate) fn has_template_of(&self, other: &Self) -> bool {
+        let own = |(key, _): &(&str, &str)| !REVISION_LABELS.contains(key);
+        self.spec == other.spec
+            && (self.labels.iter().filter(own)).eq(other.labels.iter().filter(own))
     }
 
     /// What its pods are placed by.
@@ -109,6 +180,7 @@ struct Metadata {
     name: Option<Str>,
     generate_name: Option<Str>,
     uid: Option<Str>,
+    resource_version: Option<Str>,
     labels: Labels,
     deletion_timestamp: Option<IgnoredAny>,
     #[serde(deserialize_with = "or_default")]
@@ -118,12 +190,23 @@ struct Metadata {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
-    replicas: Option<i64>,
+    replicas: Option<i32>,
     suspend: Option<bool>,
     selector: Option<Selector>,
     template: Option<Template>,
     job_template: Option<Box<JobTemplate>>,
-    volume_claim_templates: Option<Vec<IgnoredAny>>,
+    volume_claim_templates: Option<Vec<Claim>>,
+    parallelism: Option<i32>,
+    completions: Option<i32>,
+    #[serde(deserialize_with = "or_default")]
+    strategy: Strategy,
+    pod_management_policy: Option<Str>,
+    ordinals: Option<OrdinalsWire>,
+}
+
+#[derive(Deserialize)]
+struct OrdinalsWire {
+    start: Option<i32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -143,10 +226,41 @@ struct Template {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Status {
+    active: Option<Active>,
+    succeeded: Option<i32>,
+    update_revision: Option<Str>,
     #[serde(deserialize_with = "or_default")]
     conditions: Vec<Condition>,
+}
+
+/// A Job counts its active pods, where a CronJob lists its Jobs.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Active {
+    Pods(i32),
+    Jobs(IgnoredAny),
+}
+
+fn count(number: i32) -> usize {
+    usize::try_from(number).unwrap_or(0)
+}
+
+impl Spec {
+    /// `manageJob`.
+    fn job_pods(&self, status: &Status) -> usize {
+        let (parallelism, succeeded) = (
+            self.parallelism.map_or(1, count),
+            status.succeeded.map_or(0, count),
+        );
+        match (self.completions, &status.active) {
+            (Some(completions), _) => parallelism.min(count(completions).saturating_sub(succeeded)),
+            (None, _) if succeeded == 0 => parallelism,
+            (None, Some(Active::Pods(active))) => count(*active),
+            (None, _) => 0,
+        }
+    }
 }
 
 impl WorkloadWire {
@@ -158,11 +272,18 @@ impl WorkloadWire {
             template,
             status,
         } = self;
+        let replicas = match (kind, &spec.job_template) {
+            (Kind::Job, _) => Some(spec.job_pods(&status)),
+            (_, Some(job)) => Some(job.spec.job_pods(&Status::default())),
+            _ => spec.replicas.map(count),
+        };
         let of_job = spec.job_template.and_then(|job| job.spec.template);
         let mut template = spec.template.or(of_job).or(template)?;
-        template.spec.has_disks |= spec
-            .volume_claim_templates
-            .is_some_and(|claims| !claims.is_empty());
+        for Claim { metadata, spec, .. } in spec.volume_claim_templates.into_iter().flatten() {
+            let volumes = &mut template.spec.volumes;
+            volumes.retain(|(name, _)| *name != metadata.name);
+            volumes.push((metadata.name, Volume::Template(spec.into())));
+        }
         let ended =
             |c: &Condition| (c.kind == "Complete" || c.kind == "Failed") && c.status == "True";
         let daemon_set = (kind == Kind::DaemonSet).then(|| {
@@ -177,22 +298,35 @@ impl WorkloadWire {
             }
         });
         let name = metadata.name.or(metadata.generate_name).unwrap_or_default();
+        let labels = with_controllers_labels(&template.metadata.labels, kind, &name);
         Some(Workload {
-            kind,
-            namespace: metadata.namespace.unwrap_or_default(),
-            labels: Arc::new(with_controllers_labels(
-                &template.metadata.labels,
-                kind,
-                &name,
-            )),
-            name,
-            keeps_pods: false,
-            spec: Arc::new(template.spec),
             owner: metadata.owner_references.into_iter().next(),
-            idle: spec.replicas == Some(0)
+            replicas,
+            idle: replicas == Some(0)
                 || spec.suspend == Some(true)
                 || status.conditions.iter().any(ended),
+            strategy: spec.strategy,
+            ordinals: (kind == Kind::StatefulSet).then(|| Ordinals {
+                start: spec.ordinals.and_then(|own| own.start).map_or(0, count),
+                ordered: spec
+                    .pod_management_policy
+                    .is_none_or(|policy| policy != "Parallel"),
+            }),
+            stored: metadata
+                .resource_version
+                .is_some_and(|version| !version.is_empty()),
+            revision: status.update_revision,
+            recorded: Recorded::among(&status.conditions, "ReplicaFailure", "True")
+                .into_iter()
+                .collect(),
             daemon_set,
+            ..Workload::new(
+                kind,
+                metadata.namespace.unwrap_or_default(),
+                name,
+                labels.into(),
+                template.spec.into(),
+            )
         })
     }
 }
@@ -200,11 +334,14 @@ impl WorkloadWire {
 /// The labels by which controllers tell revisions apart. Their values cannot be predicted.
 pub const REVISION_LABELS: [&str; 2] = ["pod-template-hash", "controller-revision-hash"];
 
+/// Stands for such a value while no pod shows the real one.
+pub const NEW_REVISION: &str = "next";
+
 /// A template's labels, with those that its controller adds to each pod of a new revision.
 fn with_controllers_labels(own: &Labels, kind: Kind, name: &str) -> Labels {
     let added = match kind {
-        Kind::Deployment => &[(REVISION_LABELS[0], "next")][..],
-        Kind::StatefulSet => &[(REVISION_LABELS[1], "next")],
+        Kind::Deployment => &[(REVISION_LABELS[0], NEW_REVISION)][..],
+        Kind::StatefulSet => &[(REVISION_LABELS[1], NEW_REVISION)],
         Kind::Job | Kind::CronJob => &[("job-name", name), ("batch.kubernetes.io/job-name", name)],
         _ => &[],
     };

@@ -6,8 +6,7 @@ use std::{
 };
 
 use taintgate_model::{
-    Snapshot, Str,
-    labels::Labels,
+    Str,
     object::{Kind, PodTerm},
     text::joined,
 };
@@ -16,10 +15,8 @@ use crate::{
     failure::FailureReason,
     filter::{Candidate, Filter, FilterResult, NEW_REVISION, POOL_HAS_NO_PLACE, Placer},
     node_set::{NodeSet, complement},
-    state::{
-        ClusterState,
-        pods::{BoundPod, Replicas},
-    },
+    pod_terms::{UnknownNamespace, matches_all},
+    state::{ClusterState, pods::PodGroup},
 };
 
 pub(super) const FILTER: Filter = Filter {
@@ -29,11 +26,6 @@ pub(super) const FILTER: Filter = Filter {
     reads: &[Kind::Node, Kind::Pod],
     check,
 };
-
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
-
-/// A namespace whose labels a term selects on, and that is not in the snapshot.
-struct UnknownNamespace(Str);
 
 fn check<'s>(pod: &Candidate<'s>, result: &mut FilterResult<'s>) {
     let (state, affinity) = (pod.state, &pod.placement.affinity);
@@ -58,11 +50,7 @@ fn check<'s>(pod: &Candidate<'s>, result: &mut FilterResult<'s>) {
 }
 
 fn rejections(pod: &Candidate<'_>) -> Result<Vec<(NodeSet, FailureReason)>, UnknownNamespace> {
-    let (state, affinity, itself) = (
-        pod.state,
-        &pod.placement.affinity,
-        BoundPod::from(pod.workload),
-    );
+    let (state, affinity, itself) = (pod.state, &pod.placement.affinity, pod.pod);
     let mut found = Vec::new();
 
     // One pod must match every term. With none anywhere, a pod that matches itself may be first.
@@ -72,7 +60,9 @@ fn rejections(pod: &Candidate<'_>) -> Result<Vec<(NodeSet, FailureReason)>, Unkn
         .iter()
         .map(|term| near_to(state, &term.topology_key, &partners))
         .collect();
-    if near.iter().all(NodeSet::is_clear) && matches_all(state, terms, itself.namespace, itself)? {
+    if near.iter().all(NodeSet::is_clear)
+        && matches_all(state.snapshot, terms, itself.namespace, itself.identity())?
+    {
         near = terms
             .iter()
             .map(|term| state.labels.with_key(&term.topology_key))
@@ -96,9 +86,14 @@ fn rejections(pod: &Candidate<'_>) -> Result<Vec<(NodeSet, FailureReason)>, Unkn
             FailureReason::AntiAffinity(key.clone()),
         ));
     }
-    let mut avoiding: BTreeMap<&Str, Vec<&Replicas<'_>>> = BTreeMap::new();
-    for (group, term) in state.pods.avoiding(itself.labels) {
-        if matches_all(state, slice::from_ref(term), group.pod.namespace, itself)? {
+    let mut avoiding: BTreeMap<&Str, Vec<&PodGroup<'_>>> = BTreeMap::new();
+    for (group, term, _) in state.pods.avoiding(itself.labels) {
+        if matches_all(
+            state.snapshot,
+            slice::from_ref(term),
+            group.pod.namespace,
+            itself.identity(),
+        )? {
             avoiding.entry(&term.topology_key).or_default().push(group);
         }
     }
@@ -112,7 +107,7 @@ fn rejections(pod: &Candidate<'_>) -> Result<Vec<(NodeSet, FailureReason)>, Unkn
 }
 
 /// The nodes that share a domain with one of these pods.
-fn near_to(state: &ClusterState<'_>, key: &str, groups: &[&Replicas<'_>]) -> NodeSet {
+fn near_to(state: &ClusterState<'_>, key: &str, groups: &[&PodGroup<'_>]) -> NodeSet {
     let nodes = groups.iter().flat_map(|group| group.nodes.iter());
     let domains: HashSet<&str> = nodes
         .filter_map(|(node, _)| state.domain(node, key))
@@ -124,64 +119,23 @@ fn near_to(state: &ClusterState<'_>, key: &str, groups: &[&Replicas<'_>]) -> Nod
 fn matching_all<'s>(
     pod: &Candidate<'s>,
     terms: &[PodTerm],
-) -> Result<Vec<&'s Replicas<'s>>, UnknownNamespace> {
+) -> Result<Vec<&'s PodGroup<'s>>, UnknownNamespace> {
     let selector = terms.first().and_then(|term| term.label_selector.as_ref());
     let mut found = Vec::new();
     for group in selector
         .into_iter()
         .flat_map(|selector| pod.state.pods.matching(selector))
     {
-        if matches_all(pod.state, terms, &pod.workload.namespace, group.pod)? {
+        if matches_all(
+            pod.state.snapshot,
+            terms,
+            &pod.workload.namespace,
+            group.pod.identity(),
+        )? {
             found.push(group);
         }
     }
     Ok(found)
-}
-
-/// Whether `other` matches all of these terms of a pod in the namespace `owner`.
-fn matches_all(
-    state: &ClusterState<'_>,
-    terms: &[PodTerm],
-    owner: &Str,
-    other: BoundPod<'_>,
-) -> Result<bool, UnknownNamespace> {
-    for term in terms {
-        let selected = term
-            .label_selector
-            .as_ref()
-            .is_some_and(|selector| selector.matches(other.labels));
-        if !selected || !looks_in(state.snapshot, term, owner, other.namespace)? {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}
-
-/// Whether a term of a pod in `owner` looks at pods in `namespace`.
-fn looks_in(
-    snapshot: &Snapshot,
-    term: &PodTerm,
-    owner: &Str,
-    namespace: &Str,
-) -> Result<bool, UnknownNamespace> {
-    let listed = term.namespaces.contains(namespace);
-    let Some(selector) = term.namespace_selector.as_ref().filter(|_| !listed) else {
-        return Ok(listed || term.namespaces.is_empty() && owner == namespace);
-    };
-    let known = snapshot
-        .namespaces
-        .get(namespace)
-        .map(|space| &space.metadata.labels);
-    let mut keys = (selector.match_labels.iter().map(|(key, _)| key))
-        .chain(selector.match_expressions.iter().map(|e| e.key.as_str()));
-    if known.is_none() && keys.any(|key| key != NAME_LABEL) {
-        return Err(UnknownNamespace(namespace.clone()));
-    }
-    let labels = known
-        .into_iter()
-        .flat_map(Labels::iter)
-        .chain([(NAME_LABEL, namespace.as_str())]);
-    Ok(selector.matches(&labels.collect()))
 }
 
 #[cfg(test)]

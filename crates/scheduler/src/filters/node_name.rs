@@ -17,7 +17,7 @@ pub(super) const FILTER: Filter = Filter {
 };
 
 fn check<'s>(pod: &Candidate<'s>, result: &mut FilterResult<'s>) {
-    let name = &pod.placement.node_name;
+    let name = (pod.pinned).map_or(&pod.placement.node_name, |node| pod.state.name(node));
     if !name.is_empty() {
         let others = complement(pod.state.labels.node_named(name));
         result.reject(others, |_| FailureReason::NodeName(name.clone()));

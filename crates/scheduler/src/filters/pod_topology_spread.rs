@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use taintgate_model::object::{Kind, Spread};
 
 use crate::{
-    admission::add_own_values,
     failure::FailureReason,
     filter::{Candidate, Filter, FilterResult, NEW_REVISION, POOL_HAS_NO_PLACE, Placer},
     node_set::{NodeSet, complement},
+    pod_terms::add_own_values,
     state::BLOCKING,
 };
 
@@ -48,7 +48,11 @@ fn check<'s>(pod: &Candidate<'s>, result: &mut FilterResult<'s>) {
 }
 
 /// `matchNodeInclusionPolicies`.
-fn counted_nodes(pod: &Candidate<'_>, constraint: &Spread, mut nodes: NodeSet) -> NodeSet {
+pub(crate) fn counted_nodes(
+    pod: &Candidate<'_>,
+    constraint: &Spread,
+    mut nodes: NodeSet,
+) -> NodeSet {
     if constraint.node_affinity_policy.as_deref() != Some("Ignore") {
         nodes.intersect_with(&pod.state.labels.accepted_by(pod.placement));
     }

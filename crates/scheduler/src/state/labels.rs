@@ -1,11 +1,14 @@
 //! The nodes by their labels, so that a selector costs what it names and not what there is.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
 
 use taintgate_model::{
     Host,
     object::{NodeTerm, Placement},
-    selector::Expression,
+    selector::{Expression, Selector},
 };
 
 use crate::node_set::{NodeSet, SparseNodeSet, complement, union_of};
@@ -14,6 +17,8 @@ use crate::node_set::{NodeSet, SparseNodeSet, complement, union_of};
 struct KeyIndex<'a> {
     nodes: SparseNodeSet,
     by_value: HashMap<&'a str, SparseNodeSet>,
+    /// See [`LabelIndex::domains`].
+    domains: OnceLock<Arc<[Option<u32>]>>,
 }
 
 #[derive(Clone, Debug)]
@@ -69,6 +74,35 @@ impl<'a> LabelIndex<'a> {
             .into_iter()
             .filter_map(|value| self.with_value(key, value));
         union_of(self.count, sets)
+    }
+
+    /// For each node, a number that stands for its value of the key. `None` if no node has the key.
+    pub(crate) fn domains(&self, key: &str) -> Option<Arc<[Option<u32>]>> {
+        let index = self.by_key.get(key)?;
+        let number = || {
+            let mut domains = vec![None; self.count];
+            for (nodes, domain) in index.by_value.values().zip(0..) {
+                nodes.iter().for_each(|node| domains[node] = Some(domain));
+            }
+            domains.into()
+        };
+        Some(index.domains.get_or_init(number).clone())
+    }
+
+    /// How many values the nodes have for the key.
+    pub(crate) fn value_count(&self, key: &str) -> usize {
+        self.by_key.get(key).map_or(0, |index| index.by_value.len())
+    }
+
+    /// [`Selector::matches`], for every node.
+    pub(crate) fn selected_by(&self, selector: &Selector) -> NodeSet {
+        let labels =
+            (selector.match_labels.iter()).map(|(key, value)| self.with_values(key, [value]));
+        let expressions = (selector.match_expressions.iter())
+            .map(|e| self.matching(self.by_key.get(e.key.as_str()), e));
+        (labels.chain(expressions)).fold(complement(NodeSet::with_capacity(self.count)), |a, b| {
+            &a & &b
+        })
     }
 
     /// [`Expression::matches`], for every node.

@@ -1,7 +1,11 @@
 //! A cluster as the scheduler sees it, which can be changed and changed back.
 
+pub(crate) mod attachments;
+pub(crate) mod claims;
 pub(crate) mod labels;
+pub(crate) mod load;
 pub(crate) mod pods;
+pub(crate) mod quota;
 mod resources;
 mod taints;
 
@@ -12,7 +16,7 @@ use std::{
 
 use taintgate_model::{
     Host, Snapshot, Str,
-    object::{HostPort, Placement, Pod},
+    object::{HostPort, Placement, Pod, Volume},
     quantity::Quantity,
     taint::{Effect, Taint},
     toleration::Toleration,
@@ -21,8 +25,12 @@ use taintgate_model::{
 use crate::{
     node_set::{NodeSet, complement, without},
     state::{
+        attachments::Attachments,
+        claims::Claims,
         labels::LabelIndex,
+        load::{Load, scored},
         pods::{BoundPod, NodeCounts, PodIndex},
+        quota::Quotas,
         resources::FreeResources,
         taints::TaintIndex,
     },
@@ -43,6 +51,11 @@ pub struct ClusterState<'a> {
     pub(crate) free: FreeResources,
     pub(crate) pods: PodIndex<'a>,
     pub(crate) ports: BTreeMap<&'a HostPort, NodeCounts>,
+    pub(crate) claims: Claims<'a>,
+    pub(crate) attachments: Attachments<'a>,
+    pub(crate) quotas: Quotas<'a>,
+    /// For each host, its CPU and memory, and what its pods request of them.
+    pub(crate) loads: Vec<([i64; 2], Load)>,
     pub(crate) pools: NodeSet,
     pub(crate) cordoned: NodeSet,
     /// The hosts of which we know what they have room for.
@@ -59,10 +72,19 @@ impl<'a> ClusterState<'a> {
             nodes.extend((0..hosts.len()).filter(|node| test(&hosts[*node])));
             nodes
         };
+        let labels = LabelIndex::new(hosts);
+        let claims = Claims::new(snapshot, &labels);
         let mut state = Self {
             snapshot,
             hosts: hosts.iter().map(Cow::Borrowed).collect(),
-            labels: LabelIndex::new(hosts),
+            labels,
+            quotas: Quotas::new(snapshot, claims.default_class.unwrap_or_default()),
+            claims,
+            attachments: Attachments::new(snapshot),
+            loads: (hosts
+                .iter()
+                .map(|host| (scored(&host.node.allocatable), Load::default())))
+            .collect(),
             taints: TaintIndex::new(hosts),
             free: FreeResources::new(hosts),
             pods: PodIndex::default(),
@@ -114,6 +136,7 @@ impl<'a> ClusterState<'a> {
     fn count_pod(&mut self, pod: BoundPod<'a>, node: usize, change: i64) {
         let group = self.pods.group_of(pod);
         group.nodes.add(node, change);
+        self.loads[node].1.add(group.load, change);
         for (name, amount) in group.demand.iter().chain(&[("pods".into(), 1)]) {
             self.free
                 .add(node, name, -i128::from(change) * i128::from(*amount));
@@ -121,6 +144,25 @@ impl<'a> ClusterState<'a> {
         for port in &pod.spec.host_ports {
             self.ports.entry(port).or_default().add(node, change);
         }
+        for claim in self.claims.of_pod(pod) {
+            (self.attachments).count_claim(claim.key, claim.binding.driver(), node, change);
+        }
+        for (_, volume) in &pod.spec.volumes {
+            if let Volume::Disk(disk) = volume {
+                self.attachments.count_disk(disk, node, change);
+            }
+        }
+    }
+
+    /// Forgets what new pods have been given besides their nodes: quota and volumes.
+    pub(crate) fn reset_reservations(&mut self) {
+        self.claims.reset();
+        self.quotas.reset();
+    }
+
+    /// What it was made from.
+    pub fn snapshot(&self) -> &'a Snapshot {
+        self.snapshot
     }
 
     /// How many hosts there are.
@@ -148,6 +190,13 @@ impl<'a> ClusterState<'a> {
         complement(self.no_nodes())
     }
 
+    /// Whether a host has room for one more pod of this demand.
+    pub(crate) fn has_room(&self, node: usize, demand: &[(Str, i64)]) -> bool {
+        let enough = |name: &str, amount: i64| self.free.on(node, name) >= amount.into();
+        !self.sized.contains(node)
+            || enough("pods", 1) && demand.iter().all(|(name, amount)| enough(name, *amount))
+    }
+
     /// How much of a resource a host has left.
     pub fn free(&self, node: usize, resource: &str) -> Quantity {
         let free = i64::try_from(self.free.on(node, resource).max(0)).unwrap_or(i64::MAX);
@@ -168,7 +217,7 @@ impl<'a> ClusterState<'a> {
     /// The hosts that a preferred node affinity draws the pod to.
     pub fn preferred_by(&self, placement: &Placement) -> NodeSet {
         self.labels
-            .matching_any(placement.affinity.preferred_terms())
+            .matching_any(placement.affinity.preferred_terms().map(|(term, _)| term))
     }
 
     /// The node's value of a topology key. Where a pool's new node will be is not known.
@@ -184,6 +233,18 @@ impl<'a> ClusterState<'a> {
         domains: impl IntoIterator<Item = &'v str>,
     ) -> NodeSet {
         self.without_pools(self.labels.with_values(key, domains))
+    }
+
+    /// The set of this one host.
+    pub(crate) fn only(&self, node: usize) -> NodeSet {
+        self.set_of([node])
+    }
+
+    /// The set of these hosts.
+    pub fn set_of(&self, nodes: impl IntoIterator<Item = usize>) -> NodeSet {
+        let mut set = self.no_nodes();
+        set.extend(nodes);
+        set
     }
 
     pub(crate) fn without_pools(&self, nodes: NodeSet) -> NodeSet {

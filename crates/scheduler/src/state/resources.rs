@@ -23,11 +23,16 @@ pub(crate) struct FreeResources {
 }
 
 impl FreeResources {
-    pub(super) fn new(hosts: &[Host]) -> Self {
-        let mut free = Self {
-            count: hosts.len(),
+    /// So many nodes, that have nothing.
+    pub(super) fn none(count: usize) -> Self {
+        Self {
+            count,
             by_name: HashMap::new(),
-        };
+        }
+    }
+
+    pub(super) fn new(hosts: &[Host]) -> Self {
+        let mut free = Self::none(hosts.len());
         for (node, host) in hosts.iter().enumerate() {
             for (name, amount) in host.node.allocatable.iter() {
                 free.add(node, name, amount.scheduled(name).into());

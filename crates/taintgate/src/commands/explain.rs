@@ -4,15 +4,13 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use taintgate_analysis::explain;
 use taintgate_cluster::{Pods, Scope};
 use taintgate_model::{
-    Host, Snapshot,
-    object::{Kind, Workload},
-    selector::Selector,
-    syntax::is_subdomain,
-    text::joined,
+    Host, Snapshot, object::Kind, selector::Selector, syntax::is_subdomain, text::joined,
     time::Timestamp,
 };
 
-use super::{Exit, Format};
+use taintgate_scheduler::Subject;
+
+use super::{Deny, Exit, Format};
 use crate::{
     cluster_args::ClusterArgs,
     output, render,
@@ -21,15 +19,18 @@ use crate::{
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// A pod, a workload, a node or a pool, as TYPE/NAME or TYPE NAME; or "nodes" or "pools" for all
+    /// A pod, a workload, a node or a pool, as TYPE/NAME or TYPE NAME; or "pods", "nodes" or "pools" for all
     #[arg(value_name = "TYPE/NAME", num_args = 1..=2, required_unless_present = "selector")]
     target: Vec<String>,
-    /// Explain the nodes with these labels, together
+    /// Explain the nodes, or the pods, with these labels, together
     #[arg(short = 'l', long)]
     selector: Option<Selector>,
     /// The format
     #[arg(short, long, default_value = "text", value_name = "FORMAT")]
     output: Format,
+    /// Also exit 1 for this
+    #[arg(long, value_name = "WHAT")]
+    deny: Option<Deny>,
     #[command(flatten)]
     source: SourceArgs,
 }
@@ -50,7 +51,7 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
         [Kind::Node, Kind::NodePool, Kind::Pod].contains(kind) || Kind::WORKLOADS.contains(kind)
     };
     let kind = Kind::from_word(word).filter(explicable).with_context(|| {
-        format!("cannot explain {word:?}; write TYPE/NAME, where TYPE is one of {}; or write nodes or pools for all of them", joined(["pod", "node", "pool"].map(String::from).into_iter().chain(Kind::WORKLOADS.map(|kind| kind.name().to_lowercase())), ", "))
+        format!("cannot explain {word:?}; write TYPE/NAME, where TYPE is one of {}; or write pods, nodes or pools for all of them", joined(["pod", "node", "pool"].map(String::from).into_iter().chain(Kind::WORKLOADS.map(|kind| kind.name().to_lowercase())), ", "))
     })?;
     ensure!(
         name.is_none() || args.selector.is_none(),
@@ -60,7 +61,8 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
     match (kind, name) {
         (Kind::Node | Kind::NodePool, _) => nodes(&args, &source, kind, name).await,
         (_, Some(name)) => workload(&args, &source, kind, name).await,
-        (_, None) => bail!("name the {word} to explain, as {word}/NAME; -l is for nodes"),
+        (Kind::Pod, None) => pods(&args, &source).await,
+        (_, None) => bail!("name the {word} to explain, as {word}/NAME; -l is for nodes and pods"),
     }
 }
 
@@ -74,6 +76,8 @@ async fn nodes(args: &Args, source: &Source<'_>, kind: Kind, name: Option<&str>)
         .read(&Scope {
             pods,
             pools: true,
+            admission: true,
+            events: true,
             ..Scope::default()
         })
         .await?;
@@ -115,29 +119,49 @@ async fn nodes(args: &Args, source: &Source<'_>, kind: Kind, name: Option<&str>)
     ))
 }
 
+async fn pods(args: &Args, source: &Source<'_>) -> Result<Exit> {
+    let everywhere = args.source.all_namespaces || source.api.is_none() && !source.namespace_given;
+    let only = (!everywhere).then_some(source.namespace.as_str());
+    let scope = Scope::for_predictions(
+        &source.namespace,
+        (Kind::WORKLOADS.into(), only.map(Into::into)),
+    );
+    let snapshot = source.read(&scope).await?;
+    require_nodes(&snapshot)?;
+    warn_of_gaps(&snapshot);
+    let report = explain::stuck_pods(&snapshot, only, &args.selector.clone().unwrap_or_default());
+    match args.output {
+        Format::Text => output::print(&render::stuck_pods(&report))?,
+        Format::Json => output::json(&report, true)?,
+    };
+    Ok(Exit::with_findings(
+        report.groups.iter().any(|group| group.stuck),
+    ))
+}
+
 async fn workload(args: &Args, source: &Source<'_>, kind: Kind, name: &str) -> Result<Exit> {
     let namespace = source.namespace.as_str();
-    let kinds = Kind::WORKLOADS
-        .into_iter()
-        .filter(|own| *own == kind)
-        .collect();
-    let scope = Scope {
-        pods: Pods::All(namespace.into()),
-        workloads: (
+    // A pod is a Deployment's by way of a ReplicaSet, and a CronJob's by way of a Job.
+    let kinds = match kind {
+        Kind::Pod => Vec::new(),
+        Kind::Deployment => vec![kind, Kind::ReplicaSet],
+        Kind::CronJob => vec![kind, Kind::Job],
+        _ => vec![kind],
+    };
+    let scope = Scope::for_predictions(
+        namespace,
+        (
             kinds,
             (!args.source.all_namespaces).then(|| namespace.into()),
         ),
-        pools: true,
-        admission: true,
-        ..Scope::default()
-    };
+    );
     let snapshot = source.read(&scope).await?;
     // Files have no current namespace, so there a name that is unique is enough.
     let anywhere = args.source.all_namespaces || source.api.is_none() && !source.namespace_given;
     let subject = find(&snapshot, kind, name, namespace, anywhere)?;
 
     warn_of_gaps(&snapshot);
-    let report = explain::workload(&snapshot, &subject);
+    let report = explain::workload(&snapshot, subject);
     match args.output {
         Format::Text => output::print(&render::workload(&report))?,
         Format::Json => output::json(&report, true)?,
@@ -145,31 +169,31 @@ async fn workload(args: &Args, source: &Source<'_>, kind: Kind, name: &str) -> R
     // Freeing a large snapshot piece by piece takes longer than the explanation did.
     std::mem::forget(snapshot);
     Ok(report.schedulable.map_or(Exit::CouldNotRun, |_| {
-        Exit::with_findings(report.is_finding)
+        Exit::with_findings(report.is_finding || args.deny.is_some() && report.replicas.is_short())
     }))
 }
 
-fn find(
-    snapshot: &Snapshot,
+fn find<'a>(
+    snapshot: &'a Snapshot,
     kind: Kind,
     name: &str,
     namespace: &str,
     anywhere: bool,
-) -> Result<Workload> {
+) -> Result<Subject<'a>> {
     let pods = snapshot
         .pods
         .iter()
         .filter(|pod| kind == Kind::Pod && pod.state.name == name)
-        .map(Workload::of_pod);
+        .map(Subject::Pod);
     let workloads = snapshot
         .workloads
         .iter()
         .filter(|w| w.kind == kind && w.name == name)
-        .cloned();
-    let mut found: Vec<Workload> = pods.chain(workloads).collect();
+        .map(Subject::Workload);
+    let mut found: Vec<_> = pods.chain(workloads).collect();
     let here = found
         .iter()
-        .position(|subject| subject.namespace == namespace);
+        .position(|subject| subject.key().0 == namespace);
     if let Some(index) = here.or((anywhere && found.len() == 1).then_some(0)) {
         return Ok(found.swap_remove(index));
     }
@@ -178,7 +202,7 @@ fn find(
         _ if !found.is_empty() => {
             anyhow!(
                 "there is no {what} in namespace {namespace}; pass -n with one of: {}",
-                joined(found.iter().map(|s| &s.namespace), ", ")
+                joined(found.iter().map(|s| s.key().0), ", ")
             )
         }
         Some(reason) => anyhow!(

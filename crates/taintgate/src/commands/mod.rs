@@ -31,3 +31,10 @@ enum Format {
     Text,
     Json,
 }
+
+/// What else counts as a finding.
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub(crate) enum Deny {
+    /// A workload may get fewer replicas than it wants
+    Short,
+}

@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use clap::{ArgAction, ValueEnum};
 use taintgate_analysis::simulate::simulate;
-use taintgate_cluster::{Pods, Scope};
+use taintgate_cluster::Scope;
 use taintgate_model::object::Kind;
 
-use super::Exit;
+use super::{Deny, Exit};
 use crate::{
     cluster_args::ClusterArgs,
     output, render,
@@ -24,6 +24,9 @@ pub(crate) struct Args {
     /// The format. html is one page that needs nothing else
     #[arg(short, long, default_value = "text", value_name = "FORMAT")]
     output: Format,
+    /// Also exit 1 for this
+    #[arg(long, value_name = "WHAT")]
+    deny: Option<Deny>,
     #[command(flatten)]
     source: SourceArgs,
 }
@@ -58,13 +61,10 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
     let only = cluster
         .namespace()
         .filter(|_| args.live && !args.source.all_namespaces);
-    let scope = Scope {
-        pods: Pods::All(source.namespace.as_str().into()),
-        workloads: (Kind::WORKLOADS.into(), only.map(Into::into)),
-        pools: true,
-        admission: true,
-        ..Scope::default()
-    };
+    let scope = Scope::for_predictions(
+        &source.namespace,
+        (Kind::WORKLOADS.into(), only.map(Into::into)),
+    );
     let mut snapshot = source.read(&scope).await?;
     require_nodes(&snapshot)?;
     snapshot.edit_taints(&edits)?;
@@ -84,5 +84,7 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
         Format::Json => output::json(&render::SimulationJson::of(&simulation), true)?,
         Format::Html => output::print(&render::page(&simulation))?,
     };
-    Ok(Exit::with_findings(simulation.has_findings()))
+    Ok(Exit::with_findings(
+        simulation.has_findings() || args.deny.is_some() && simulation.is_short(),
+    ))
 }

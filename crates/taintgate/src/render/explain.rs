@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use taintgate_analysis::explain::{Group, LikePods, NodeReport, TaintReport, WorkloadReport};
+use taintgate_analysis::explain::{
+    Group, LikePods, NodeReport, StuckMember, StuckPodsReport, TaintReport, WorkloadReport,
+};
 use taintgate_model::{
+    object::Recorded,
     text::{counted, joined, some_among, some_of},
     time::Timestamp,
 };
@@ -37,12 +40,16 @@ pub(crate) fn workload(report: &WorkloadReport) -> String {
             !g.wanted && !g.obstacle
         }),
     ];
+    let shown = if report.left_over.is_empty() {
+        &report.groups
+    } else {
+        &report.left_over
+    };
+    if !report.left_over.is_empty() {
+        text.heading("This is how the nodes look to its first pod that is left over, once the others are placed.");
+    }
     for (heading, belongs) in sections {
-        let groups: Vec<&Group> = report
-            .groups
-            .iter()
-            .filter(|group| belongs(group))
-            .collect();
+        let groups: Vec<&Group> = shown.iter().filter(|group| belongs(group)).collect();
         if !groups.is_empty() {
             text.heading(heading);
         }
@@ -73,15 +80,72 @@ pub(crate) fn workload(report: &WorkloadReport) -> String {
         }
     }
     report.notes.iter().for_each(|note| text.heading(note));
-    if let Some(fix) = &report.fix {
-        text.heading("Fix:");
+    if !report.recorded.is_empty() {
+        text.heading("Kubernetes recorded:");
+    }
+    (report.recorded.iter().take(GROUPS)).for_each(|recorded| text.line(1, quote(recorded)));
+    for (index, fix) in report.fix.iter().chain(&report.other_fixes).enumerate() {
+        text.heading(if index == 0 { "Fix:" } else { "Or:" });
         fix.steps.iter().for_each(|step| text.line(1, step));
-        fix.yaml
-            .iter()
-            .flat_map(|yaml| yaml.lines())
-            .for_each(|line| text.line(2, line));
+        (fix.yaml.iter().flat_map(|yaml| yaml.lines())).for_each(|line| text.line(2, line));
+        text.line(1, &fix.gain);
     }
     text.unchecked(&report.unchecked_reasons);
+    text.0
+}
+
+fn quote(Recorded { reason, message }: &Recorded) -> String {
+    format!("{reason}: \"{message}\"")
+}
+
+pub(crate) fn stuck_pods(report: &StuckPodsReport) -> String {
+    let mut text = Text::default();
+    text.line(0, &report.verdict);
+    for group in &report.groups {
+        text.heading(format!("{}: {}", counted(group.count, "pod"), group.cause));
+        let id = |own: &StuckMember| format!("{}/{}", own.namespace, own.name);
+        if !group.pods.is_empty() {
+            text.line(
+                1,
+                format!(
+                    "Pending: {}",
+                    some_among(group.pods.iter().map(id), group.pods.len())
+                ),
+            );
+        }
+        if !group.workloads.is_empty() {
+            let each = (group.workloads.iter()).map(|own| {
+                format!(
+                    "{} of {} {}",
+                    own.missing.unwrap_or(0),
+                    own.kind.to_lowercase(),
+                    id(own)
+                )
+            });
+            text.line(
+                1,
+                format!("Never created: {}", some_among(each, group.workloads.len())),
+            );
+        }
+        (group.recorded.iter())
+            .for_each(|recorded| text.line(1, format!("Kubernetes recorded {}", quote(recorded))));
+        if let Some(first) = group
+            .workloads
+            .iter()
+            .chain(&group.pods)
+            .next()
+            .filter(|_| group.stuck)
+        {
+            let target = format!(
+                "-n {} {}/{}",
+                first.namespace,
+                first.kind.to_lowercase(),
+                first.name
+            );
+            text.line(1, format!("For more: taintgate explain {target}"));
+        }
+    }
+    text.unchecked(&report.unchecked);
     text.0
 }
 

@@ -3,8 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Serialize, Serializer};
-use taintgate_analysis::simulate::{Evicted, GateOutcome, Simulation};
-use taintgate_model::Str;
+use taintgate_analysis::{
+    forecast::{Preempts, ReplicaCount},
+    simulate::{Evicted, GateOutcome, Simulation},
+};
+use taintgate_model::{Str, object::Recorded};
 use taintgate_scheduler::NodeSet;
 
 #[derive(Serialize)]
@@ -25,6 +28,9 @@ struct WorkloadJson<'a> {
     feasible: Vec<&'a Str>,
     last_choice: Vec<&'a Str>,
     unschedulable: bool,
+    replicas: ReplicaCount,
+    preempts: &'a [Preempts],
+    recorded: &'a [Recorded],
     unchecked: BTreeSet<&'static str>,
 }
 
@@ -41,7 +47,10 @@ fn workloads<S: Serializer>(simulation: &Simulation<'_>, serializer: S) -> Resul
             feasible: names(fit.feasible()),
             last_choice: names(&fit.last_choice()),
             unschedulable: simulated.unschedulable,
-            unchecked: fit.unchecked_plugins(),
+            replicas: simulated.replicas,
+            preempts: &simulated.preempts,
+            recorded: &simulated.recorded,
+            unchecked: simulated.unchecked.plugins(),
         }
     }))
 }

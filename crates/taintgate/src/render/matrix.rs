@@ -54,7 +54,7 @@ pub(super) fn matrix(simulation: &Simulation<'_>) -> Markup {
     let most_columns = MOST_COLUMNS.min(MOST_CELLS / shown.len().max(1));
     let groups = node_groups(
         state,
-        all.iter().map(|simulated| &simulated.workload),
+        all.iter().map(|simulated| &*simulated.workload),
         most_columns,
     );
 
@@ -186,7 +186,7 @@ fn explanation(
             (reasons(simulated.workload.placement(), &outcome, &state.host(first).node.taints))
         }
         @if !rest.is_clear() { p { "Kept off for other reasons: " (printable(&some_names(state, &rest))) } }
-        @for reason in &simulated.unchecked { p .faint { "Not checked: " (printable(reason)) } }
+        @for reason in &simulated.unchecked.reasons() { p .faint { "Not checked: " (printable(reason)) } }
     }
 }
 

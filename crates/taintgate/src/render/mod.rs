@@ -10,7 +10,7 @@ mod simulate;
 mod status;
 mod text;
 
-pub(crate) use explain::{nodes, workload};
+pub(crate) use explain::{nodes, stuck_pods, workload};
 pub(crate) use html::page;
 pub(crate) use impact::impact;
 pub(crate) use json::SimulationJson;

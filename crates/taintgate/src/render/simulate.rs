@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use taintgate_analysis::forecast::Obstacle;
 use taintgate_analysis::simulate::{Ending, Evicted, SimulatedWorkload, Simulation};
 use taintgate_model::{
     Str,
-    object::Workload,
-    text::{counted, joined, some_among, some_of},
+    text::{counted, some_among, some_of},
 };
 use taintgate_scheduler::{ClusterState, NodeSet, when, without};
 
@@ -33,22 +33,37 @@ pub(crate) fn simulation(simulation: &Simulation<'_>) -> String {
 
     let rows = simulation.workloads.iter().map(|simulated| {
         let workload = &simulated.workload;
-        let [count, place] = describe(&simulation.state, workload);
+        let [count, place] = describe(&simulation.state, simulated);
         let idle = match count.as_str() {
             _ if workload.idle => " (wants no pods now)",
-            "0" if workload.keeps_pods => " (keeps the pods that it has)",
-            "0" if !simulated.unschedulable => " (selects no node)",
+            "0" if workload.daemon_set.is_some() && simulated.bound > 0 => {
+                " (keeps the pods that it has)"
+            }
+            "0" if simulated.replicas.wanted == 0 && !simulated.unschedulable => {
+                " (selects no node)"
+            }
             _ => "",
         };
-        [workload.title() + idle, count, place]
+        [
+            workload.title() + idle,
+            simulated.replicas.to_string(),
+            count,
+            place,
+        ]
     });
     if !simulation.workloads.is_empty() {
-        text.table(["WORKLOAD", "NODES", "WHERE"], rows);
+        text.table(["WORKLOAD", "REPLICAS", "NODES", "WHERE"], rows);
     }
-    if let Some(SimulatedWorkload { workload, .. }) = simulation
+    if simulation
         .workloads
         .iter()
-        .find(|simulated| simulated.unschedulable)
+        .any(|simulated| simulated.replicas.range.is_some())
+    {
+        text.heading("A count is a range where it depends on how the scheduler breaks ties, which it does at random.");
+    }
+    let troubled = (simulation.workloads.iter())
+        .filter(|own| own.unschedulable || own.replicas.is_short() || own.disagrees);
+    if let Some(SimulatedWorkload { workload, .. }) = troubled.min_by_key(|own| !own.unschedulable)
     {
         let kind = workload.kind.name().to_lowercase();
         text.heading(format!(
@@ -90,13 +105,41 @@ pub(super) fn summary(simulation: &Simulation<'_>) -> String {
         .filter(|g| g.outcome == Ending::Deadlock)
         .map(|g| &g.node)
         .collect();
-    format!(
+    let mut summary = format!(
         "{} on {}: {stuck} with nowhere to run, {} evicted, {} deadlocked.",
         counted(simulation.workloads.len(), "workload"),
         counted(simulation.state.host_count(), "node"),
         counted(simulation.evictions.len(), "pod"),
         counted(deadlocked.len(), "node"),
-    )
+    );
+    let count =
+        |test: fn(&SimulatedWorkload<'_>) -> usize| simulation.workloads.iter().map(test).sum();
+    let also: [(usize, &str, &str); 4] = [
+        (
+            count(|own| (own.replicas.is_short() && !own.unschedulable).into()),
+            "workload",
+            "would be short of replicas",
+        ),
+        (
+            count(|own| own.preempts.iter().map(|node| node.victims.len()).sum()),
+            "pod",
+            "would be preempted",
+        ),
+        (
+            count(|own| own.disagrees.into()),
+            "workload",
+            "should fit, though Kubernetes has recorded otherwise",
+        ),
+        (
+            count(|own| own.count_unchecked.into()),
+            "count",
+            "could not be fully checked",
+        ),
+    ];
+    for (count, noun, rest) in also.into_iter().filter(|(count, ..)| *count > 0) {
+        summary += &format!(" {} {rest}.", counted(count, noun));
+    }
+    summary
 }
 
 /// Each way that a gate ends, the worst first: a headline, and the reasons.
@@ -135,14 +178,14 @@ pub(super) fn eviction_row(pod: &Evicted) -> [String; 4] {
 
 /// What was not checked, and for which workloads.
 pub(super) fn unchecked(simulation: &Simulation<'_>) -> Vec<String> {
-    let mut by_reason: BTreeMap<&String, Vec<&Str>> = BTreeMap::new();
+    let mut by_reason: BTreeMap<String, Vec<&Str>> = BTreeMap::new();
     for SimulatedWorkload {
         workload,
         unchecked,
         ..
     } in &simulation.workloads
     {
-        for reason in unchecked {
+        for reason in unchecked.reasons() {
             by_reason.entry(reason).or_default().push(&workload.name);
         }
     }
@@ -160,20 +203,55 @@ pub(super) fn some_names(state: &ClusterState<'_>, nodes: &NodeSet) -> String {
     )
 }
 
-/// How many hosts take the pod; and which, or why none does.
-fn describe(state: &ClusterState<'_>, workload: &Workload) -> [String; 2] {
-    let fit = state.fit(workload);
+/// How many hosts take one more pod; and which, or what stops the pods that are wanted.
+fn describe(state: &ClusterState<'_>, simulated: &SimulatedWorkload<'_>) -> [String; 2] {
+    let fit = state.fit(&simulated.workload);
     let reluctantly = fit.last_choice();
     let gladly = without(fit.feasible().clone(), &reluctantly);
     let list = |nodes| some_names(state, nodes);
-    let place = match (gladly.is_clear(), reluctantly.is_clear()) {
-        (false, true) => list(&gladly),
-        (false, false) => format!("{}; last choice {}", list(&gladly), list(&reluctantly)),
-        (true, false) => format!("{}, for want of anything better", list(&reluctantly)),
-        (true, true) => match fit.obstacle() {
-            Some(outcome) => format!("nowhere: {}", joined(outcome.chief_reasons(), "; ")),
-            None => "nowhere".into(),
-        },
-    };
-    [fit.feasible().count_ones(..).to_string(), place]
+    let mut parts = Vec::from_iter(match (gladly.is_clear(), reluctantly.is_clear()) {
+        (false, true) => Some(list(&gladly)),
+        (false, false) => Some(format!(
+            "{}; last choice {}",
+            list(&gladly),
+            list(&reluctantly)
+        )),
+        (true, false) => Some(format!(
+            "{}, for want of anything better",
+            list(&reluctantly)
+        )),
+        (true, true) => None,
+    });
+    let victims: Vec<_> = simulated
+        .preempts
+        .iter()
+        .flat_map(|node| &node.victims)
+        .collect();
+    parts.extend((!victims.is_empty()).then(|| format!("by preempting {}", some_of(&victims))));
+    let placed = simulated.replicas.placed;
+    match &simulated.obstacle {
+        Some(obstacle) if placed == 0 && parts.is_empty() => {
+            parts.push(format!("nowhere: {}", obstacle.reasons()))
+        }
+        Some(obstacle) => parts.push(format!("nowhere for the rest: {}", obstacle.reasons())),
+        None if parts.is_empty() => {
+            let lead = match placed {
+                0 => "nowhere",
+                _ if placed == simulated.bound => "where it is; nowhere for one more",
+                _ => "once other pods have come or gone; until then nowhere",
+            };
+            parts.push(Obstacle::of(&fit).map_or(lead.into(), |obstacle| {
+                format!("{lead}: {}", obstacle.reasons())
+            }));
+        }
+        None => {}
+    }
+    parts.extend(
+        simulated
+            .recorded
+            .first()
+            .filter(|_| simulated.disagrees)
+            .map(|own| format!("but Kubernetes recorded {}", own.reason)),
+    );
+    [fit.feasible().count_ones(..).to_string(), parts.join("; ")]
 }

@@ -301,6 +301,7 @@ impl Args {
                 pools: true,
                 namespaces: true,
                 budgets: true,
+                storage: true,
                 ..Scope::default()
             };
             let draining = if self.drain.drain {

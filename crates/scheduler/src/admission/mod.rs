@@ -1,15 +1,23 @@
 //! What the API server adds to a pod as it is created. Templates never get any of it.
 
+pub(crate) mod limit_ranger;
+mod priority;
+mod tolerations;
+
 use std::{mem, sync::Arc};
 
 use smol_str::format_smolstr;
 use taintgate_model::{
-    Interner, Snapshot, Str,
+    Interner, Snapshot,
     labels::Labels,
-    object::{Placement, PodSpec, RuntimeClass},
-    selector::{Expression, Selector},
+    object::{Kind, Placement, PodSpec, RuntimeClass},
     taint::Effect,
     toleration::Toleration,
+};
+
+use crate::{
+    admission::tolerations::{add_default_seconds, covers, merge},
+    pod_terms::add_own_values,
 };
 
 /// The features that Kubernetes has off by default, and that a snapshot cannot discover.
@@ -24,23 +32,36 @@ pub struct Admission {
 }
 
 /// Applies admission to the templates, and to the pods that have not been through an API server.
-pub fn admit(mut snapshot: Snapshot, admission: Admission) -> Snapshot {
+pub fn admit(mut snapshot: Snapshot, mut admission: Admission) -> Snapshot {
+    // Without the feature, an API server refuses to store such a toleration.
+    let stored = (snapshot
+        .pods
+        .iter()
+        .filter(|pod| pod.admitted)
+        .map(|pod| &pod.spec))
+    .chain(
+        snapshot
+            .workloads
+            .iter()
+            .filter(|own| own.stored)
+            .map(|own| &own.spec),
+    );
+    admission.comparison_operators |=
+        (stored.flat_map(|spec| &spec.placement.tolerations)).any(Toleration::is_comparison);
     let (mut pods, mut workloads) = (
         mem::take(&mut snapshot.pods),
         mem::take(&mut snapshot.workloads),
     );
     let mut specs = Interner::default();
     for pod in &mut pods {
-        if pod.admitted && !admission.must_disarm(&pod.spec.placement) {
+        if pod.admitted {
             continue;
         }
         let spec = Arc::make_mut(&mut pod.spec);
-        if !pod.admitted {
-            if pod.state.daemon_set.is_some() {
-                spec.placement.add_daemon_set_tolerations();
-            }
-            admission.admit(spec, &pod.state.namespace, &pod.labels, &snapshot);
+        if pod.state.daemon_set.is_some() {
+            spec.placement.add_daemon_set_tolerations();
         }
+        admission.admit(spec, &pod.state.namespace, &pod.labels, &snapshot);
         admission.disarm(&mut spec.placement);
         specs.share(&mut pod.spec);
     }
@@ -62,6 +83,8 @@ pub fn admit(mut snapshot: Snapshot, admission: Admission) -> Snapshot {
 impl Admission {
     /// Runs the plugins in the API server's order.
     fn admit(self, spec: &mut PodSpec, namespace: &str, labels: &Labels, snapshot: &Snapshot) {
+        limit_ranger::add_defaults(spec, snapshot.limit_ranges.within(namespace));
+        priority::resolve(spec, snapshot);
         add_default_seconds(&mut spec.placement.tolerations);
         let annotations = snapshot
             .namespaces
@@ -73,7 +96,7 @@ impl Admission {
         };
         if self.namespace_tolerations {
             let mut extra = listed(annotations.and_then(|a| a.default_tolerations.as_ref()));
-            if !spec.best_effort {
+            if !spec.containers.is_best_effort() {
                 extra.push(Toleration::exists(
                     "node.kubernetes.io/memory-pressure",
                     Effect::NoSchedule,
@@ -84,16 +107,27 @@ impl Admission {
             }
         }
         if self.extended_resources {
-            let mut names: Vec<&Str> = spec.requests.iter().map(|(name, _)| name).collect();
-            names.retain(|name| name.contains('/') && !name.contains("kubernetes.io/"));
-            names.sort();
-            for name in names {
+            for (name, _) in spec.requests().iter().filter(|(name, _)| is_extended(name)) {
                 spec.placement
                     .add_toleration(Toleration::exists(name.clone(), Effect::NoSchedule));
             }
         }
         if let Some(class) = snapshot.runtime_classes.get(&spec.runtime_class) {
             apply_runtime_class(spec, class);
+        } else if !spec.runtime_class.is_empty()
+            && snapshot
+                .why_unknown(Kind::RuntimeClass, "", &spec.runtime_class)
+                .is_none()
+        {
+            spec.inadmissible = Some(format_smolstr!(
+                "RuntimeClass {} does not exist",
+                spec.runtime_class
+            ));
+        }
+        if let Some(why) =
+            limit_ranger::refusal_of_pod(spec, snapshot.limit_ranges.within(namespace))
+        {
+            spec.inadmissible = Some(why);
         }
         let allowed = listed(annotations.and_then(|a| a.allowed_tolerations.as_ref()));
         if self.namespace_tolerations && !allowed.is_empty() {
@@ -108,13 +142,7 @@ impl Admission {
             }
         }
 
-        let affinity = &mut spec.placement.affinity;
-        for term in affinity
-            .pod_affinity
-            .required
-            .iter_mut()
-            .chain(&mut affinity.pod_anti_affinity.required)
-        {
+        for term in spec.placement.affinity.pod_terms_mut() {
             add_own_values(
                 &mut term.label_selector,
                 &term.match_label_keys,
@@ -130,10 +158,6 @@ impl Admission {
         }
     }
 
-    fn must_disarm(self, placement: &Placement) -> bool {
-        !self.comparison_operators && placement.tolerations.iter().any(Toleration::is_comparison)
-    }
-
     /// Without the feature gate, `Gt` and `Lt` match nothing.
     fn disarm(self, placement: &mut Placement) {
         for toleration in &mut placement.tolerations {
@@ -142,23 +166,9 @@ impl Admission {
     }
 }
 
-/// `DefaultTolerationSeconds`. It looks at neither operator nor value, so a toleration that
-/// matches nothing can still suppress the default.
-fn add_default_seconds(tolerations: &mut Vec<Toleration>) {
-    for key in [
-        "node.kubernetes.io/not-ready",
-        "node.kubernetes.io/unreachable",
-    ] {
-        let mentions = |t: &Toleration| {
-            (t.key.is_empty() || t.key == key) && (t.effect.is_empty() || t.effect == "NoExecute")
-        };
-        if !tolerations.iter().any(mentions) {
-            tolerations.push(Toleration {
-                toleration_seconds: Some(300),
-                ..Toleration::exists(key, Effect::NoExecute)
-            });
-        }
-    }
+/// `IsExtendedResourceName`.
+pub(crate) fn is_extended(resource: &str) -> bool {
+    resource.contains('/') && !resource.contains("kubernetes.io/")
 }
 
 fn apply_runtime_class(spec: &mut PodSpec, class: &RuntimeClass) {
@@ -178,51 +188,4 @@ fn apply_runtime_class(spec: &mut PodSpec, class: &RuntimeClass) {
     }
     spec.placement.node_selector = own.iter().chain(scheduling.node_selector.iter()).collect();
     merge(&mut spec.placement.tolerations, &scheduling.tolerations);
-}
-
-/// `MergeTolerations`. It drops whatever another covers, among the pod's own too.
-fn merge(own: &mut Vec<Toleration>, extra: &[Toleration]) {
-    let all: Vec<Toleration> = own.drain(..).chain(extra.iter().cloned()).collect();
-    for (index, next) in all.iter().enumerate() {
-        let by_later = all[index + 1..]
-            .iter()
-            .any(|later| later != next && covers(later, next));
-        if !by_later && !own.iter().any(|kept| covers(kept, next)) {
-            own.push(next.clone());
-        }
-    }
-}
-
-/// `isSuperset`. As there, an `Equal` does not cover a toleration that leaves its operator out.
-fn covers(wide: &Toleration, narrow: &Toleration) -> bool {
-    let limit = wide
-        .toleration_seconds
-        .filter(|_| wide.effect == "NoExecute");
-    wide == narrow
-        || (wide.key == narrow.key || wide.key.is_empty() && wide.operator == "Exists")
-            && (wide.effect == narrow.effect || wide.effect.is_empty())
-            && limit.is_none_or(|limit| {
-                narrow
-                    .toleration_seconds
-                    .is_some_and(|seconds| seconds <= limit)
-            })
-            && match wide.operator.as_str() {
-                "Equal" | "" => narrow.operator == "Equal" && narrow.value == wide.value,
-                operator => operator == "Exists",
-            }
-}
-
-/// Narrows a selector by the pod's own values of `keys`. A key that the pod lacks is passed over.
-pub(crate) fn add_own_values(
-    selector: &mut Option<Selector>,
-    keys: &[Str],
-    operator: &str,
-    labels: &Labels,
-) {
-    if let Some(selector) = selector {
-        let own = keys
-            .iter()
-            .filter_map(|key| Some(Expression::new(key, operator, &[labels.get(key)?])));
-        selector.match_expressions.extend(own);
-    }
 }

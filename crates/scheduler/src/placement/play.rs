@@ -1,0 +1,380 @@
+//! The API server's and the scheduler's part: creating, binding and deleting one pod at a time,
+//! in a way that can be undone.
+
+use std::{collections::HashSet, mem, ptr};
+
+use taintgate_model::{
+    Str,
+    object::{Kind, Pod, PodSpec, Workload},
+};
+
+use crate::{
+    filter::{Doubt, Placer},
+    node_set::{NodeSet, round_from},
+    placement::{
+        preemption::{Preemptor, Resident},
+        subject::{NextPod, Preemption, Replicas, Subject},
+    },
+    scores::Scores,
+    state::{ClusterState, pods::BoundPod, quota::Usage},
+    ties::Ties,
+};
+
+/// The scheduler scores every feasible node up to this many, and beyond that only some, in rotation.
+const SCORED_NODES: usize = 100;
+/// How many are scored here when there are more.
+const SAMPLED_NODES: usize = 16;
+/// Twice what Kubernetes supports in one cluster.
+pub(super) const MOST_NEW_PODS: usize = 300_000;
+
+/// Where a pod ends up.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Landing {
+    Nowhere,
+    Node,
+    /// On a host of no known size, that would take any number like it.
+    Unbounded,
+}
+
+/// What the filters said of the last pod. It holds for the next if [`NextPod::is_node_local`].
+struct Feasible<'a> {
+    spec: &'a PodSpec,
+    nodes: NodeSet,
+    doubts: Vec<(&'static str, Doubt)>,
+    demand: Vec<(Str, i64)>,
+}
+
+pub(super) struct Play<'s, 'a> {
+    pub(super) state: &'s mut ClusterState<'a>,
+    pub(super) ties: Ties,
+    preemptor: Option<Preemptor<'a>>,
+    /// Each pod that was put on a node, or with `false` taken off.
+    journal: Vec<(Resident<'a>, usize, bool)>,
+    /// The pods of the snapshot's that have gone.
+    deleted: HashSet<*const Pod>,
+    /// The subject whose turn it is, and what has come of that so far.
+    turn: Option<(usize, Subject<'a>)>,
+    pub(super) report: Replicas<'a>,
+    /// The pods that have been preempted in this turn, and their hosts.
+    pub(super) victims: Vec<(Resident<'a>, usize)>,
+    feasible: Option<Feasible<'a>>,
+    scores: Option<Scores>,
+    cursor: usize,
+    /// How many more pods may be bound.
+    pub(super) allowance: usize,
+    /// How many pods have been deleted, which may have made room for any other.
+    pub(super) deletions: usize,
+    /// A measure of the time taken, over all plays.
+    pub(super) work: usize,
+    /// Whether a pod had more nodes than were scored.
+    pub(super) sampled: bool,
+}
+
+impl<'s, 'a> Play<'s, 'a> {
+    pub(super) fn new(state: &'s mut ClusterState<'a>, subjects: &[Subject<'a>]) -> Self {
+        Self {
+            preemptor: Preemptor::new(state.snapshot, subjects),
+            state,
+            ties: Ties::default(),
+            journal: Vec::new(),
+            deleted: HashSet::new(),
+            turn: None,
+            report: Replicas::default(),
+            victims: Vec::new(),
+            feasible: None,
+            scores: None,
+            cursor: 0,
+            allowance: MOST_NEW_PODS,
+            deletions: 0,
+            work: 0,
+            sampled: false,
+        }
+    }
+
+    pub(super) fn turn_to(&mut self, index: usize, subject: Subject<'a>) {
+        (self.turn, self.feasible, self.scores) = (Some((index, subject)), None, None);
+        self.ties.turn_to(index);
+    }
+
+    /// Leaves the state as it was found.
+    pub(super) fn undo(&mut self) {
+        self.state.reset_reservations();
+        for (resident, node, added) in mem::take(&mut self.journal).into_iter().rev() {
+            self.apply(resident, node, !added);
+        }
+        self.deleted = HashSet::new();
+        self.preemptor.iter_mut().for_each(Preemptor::reset);
+        (self.cursor, self.allowance, self.deletions) = (0, MOST_NEW_PODS, 0);
+    }
+
+    /// `None` if there was no such pod to take off.
+    fn apply(&mut self, resident: Resident<'a>, node: usize, add: bool) -> Option<Resident<'a>> {
+        let residents = self.preemptor.as_mut().map(|own| &mut own.residents[node]);
+        if add {
+            self.state.add_pod(resident.pod, node);
+            residents.into_iter().for_each(|all| all.push(resident));
+            return Some(resident);
+        }
+        let removed = match residents {
+            Some(all) => all.swap_remove(all.iter().rposition(|own| own.is(resident.pod))?),
+            None => resident,
+        };
+        self.state.remove_pod(resident.pod, node).then_some(removed)
+    }
+
+    fn record(&mut self, resident: Resident<'a>, node: usize, add: bool) -> bool {
+        let done = self.apply(resident, node, add);
+        self.journal
+            .extend(done.map(|resident| (resident, node, add)));
+        // Only a pod with claims of its own differs from its siblings.
+        let ordinal = resident
+            .pod
+            .ordinal
+            .filter(|_| !resident.pod.spec.volumes.is_empty());
+        self.ties
+            .note((ptr::from_ref(resident.pod.name).addr(), ordinal, node, add));
+        done.is_some()
+    }
+
+    fn evict(&mut self, resident: Resident<'a>, node: Option<usize>) {
+        let pod = resident.pod;
+        if resident
+            .existing
+            .is_some_and(|own| !self.deleted.insert(own))
+        {
+            return;
+        }
+        if node.is_none_or(|node| self.record(resident, node, false)) {
+            self.state
+                .quotas
+                .charge(pod.namespace, || Usage::of_pod(pod.spec), -1);
+        }
+        (self.feasible, self.scores) = (None, None);
+        self.deletions += 1;
+    }
+
+    /// Deletes a pod of the snapshot's, bound or not.
+    pub(super) fn delete(&mut self, pod: &'a Pod) {
+        let node = pod
+            .node()
+            .and_then(|name| self.state.snapshot.host_index(name));
+        self.evict(
+            Resident {
+                pod: pod.into(),
+                existing: Some(pod),
+                owner: None,
+            },
+            node,
+        );
+    }
+
+    /// Asks the API server for so many such pods, and returns how many it accepts.
+    pub(super) fn create(&mut self, pod: BoundPod<'a>, count: usize) -> usize {
+        let usage = || Usage::of_pod(pod.spec);
+        let room = match self.state.quotas.tightest(pod.namespace, usage) {
+            Ok(limit) if pod.spec.inadmissible.is_none() => {
+                limit.map_or(count, |limit| limit.room().min(count))
+            }
+            _ => 0,
+        };
+        self.state.quotas.charge(pod.namespace, usage, room as i64);
+        room
+    }
+
+    pub(super) fn create_claims(&mut self, pod: BoundPod<'a>) -> bool {
+        pod.spec.volumes.is_empty() || self.state.create_claims(pod, &mut self.ties)
+    }
+
+    /// One scheduling cycle. A node with room is preferred to preemption, and that to a pool's new node.
+    pub(super) fn schedule(&mut self, next: &NextPod<'a>) -> Landing {
+        if self.allowance == 0 {
+            self.report.unchecked.note(
+                "Limit",
+                format!("no more than {MOST_NEW_PODS} new pods are placed"),
+            );
+            return Landing::Nowhere;
+        }
+        self.work += 1;
+        self.create_claims(next.pod);
+        let nominated = next
+            .nominated
+            .and_then(|name| self.state.snapshot.host_index(name));
+        nominated
+            .into_iter()
+            .for_each(|node| self.await_victims(next, node));
+        let mut feasible = self.filter(next);
+        let wanted = next
+            .pinned
+            .or(nominated.filter(|node| feasible.nodes.contains(*node)));
+        let among = |nodes: NodeSet, state: &ClusterState<'_>| {
+            wanted.map_or(nodes.clone(), |node| &nodes & &state.only(node))
+        };
+        let real = among(self.state.without_pools(feasible.nodes.clone()), self.state);
+        let pools = || among(&feasible.nodes & &self.state.pools, self.state);
+        let pools = if real.is_clear() {
+            pools()
+        } else {
+            NodeSet::new()
+        };
+
+        let found = self
+            .best(next, &real)
+            .or_else(|| self.preempt(next, &mut feasible));
+        let found = found.or_else(|| self.best(next, &pools));
+        // A DaemonSet's pod needs no pool to grow; it only comes with each node that does.
+        if next.pinned.is_some() && found.is_some_and(|node| self.state.pools.contains(node)) {
+            self.feasible = Some(feasible);
+            self.allowance -= 1;
+            return Landing::Node;
+        }
+        for (plugin, Doubt { on, reason }) in &feasible.doubts {
+            if on
+                .as_ref()
+                .is_none_or(|on| found.is_some_and(|node| on.contains(node)))
+            {
+                self.report.unchecked.note(plugin, reason.clone());
+            }
+        }
+        let Some(node) = found else {
+            self.feasible = Some(feasible);
+            return Landing::Nowhere;
+        };
+        self.allowance -= 1;
+        self.report.nodes.insert(node);
+        if self.state.pools.contains(node) {
+            self.report.unchecked.note(
+                "NodePool",
+                format!("{} would have to grow", self.state.name(node)),
+            );
+            return if next.pod.spec.volumes.is_empty() {
+                Landing::Unbounded
+            } else {
+                Landing::Node
+            };
+        }
+        self.bind(next, node);
+        let has_ports = !next.pod.spec.host_ports.is_empty();
+        feasible.nodes.set(
+            node,
+            !has_ports && self.state.has_room(node, &feasible.demand),
+        );
+        self.feasible = Some(feasible);
+        match self.state.sized.contains(node) || has_ports || !next.is_node_local() {
+            true => Landing::Node,
+            false => Landing::Unbounded,
+        }
+    }
+
+    fn filter(&mut self, next: &NextPod<'a>) -> Feasible<'a> {
+        let kept = self
+            .feasible
+            .take()
+            .filter(|own| ptr::eq(own.spec, next.pod.spec) && next.is_node_local());
+        kept.unwrap_or_else(|| {
+            let mut candidate = next.candidate(self.state);
+            candidate.pinned = None;
+            let fit = candidate.fit();
+            Feasible {
+                spec: next.pod.spec,
+                nodes: fit.feasible().clone(),
+                doubts: fit.doubts,
+                demand: next.pod.spec.demand(),
+            }
+        })
+    }
+
+    fn best(&mut self, next: &NextPod<'a>, nodes: &NodeSet) -> Option<usize> {
+        let count = nodes.count_ones(..);
+        self.report.is_tight = count <= 1;
+        if count <= 1 {
+            return nodes.minimum();
+        }
+        let sampled = count > SCORED_NODES;
+        let scored: Vec<_> = round_from(nodes, self.cursor)
+            .take(if sampled { SAMPLED_NODES } else { count })
+            .collect();
+        if sampled {
+            (self.cursor, self.sampled) = (scored[SAMPLED_NODES - 1] + 1, true);
+        }
+        // A Pending pod is spread as its workload's new ones are.
+        let template: &Workload = match self.turn {
+            Some((_, Subject::Workload(workload))) => workload,
+            _ => &next.workload,
+        };
+        let scores = self.scores.get_or_insert_with(|| {
+            let mut candidate = next.candidate(self.state);
+            candidate.workload = template;
+            Scores::new(&candidate)
+        });
+        let best = scores.best(self.state, scored);
+        best.get(self.ties.choose(best.len())).copied()
+    }
+
+    fn bind(&mut self, next: &NextPod<'a>, node: usize) {
+        if !next.pod.spec.volumes.is_empty() {
+            self.ties.turn_to(node);
+            (self.state).bind_claims(next.pod, node, &mut self.ties, &mut self.report.unchecked);
+        }
+        let owner = self.turn.map(|(index, _)| index);
+        self.record(
+            Resident {
+                pod: next.pod,
+                existing: None,
+                owner,
+            },
+            node,
+            true,
+        );
+        self.scores
+            .iter_mut()
+            .for_each(|scores| scores.add_pod(node));
+    }
+
+    /// A pod that has preempted waits for its victims to finish terminating.
+    fn await_victims(&mut self, next: &NextPod<'a>, node: usize) {
+        let residents = self.preemptor.iter().flat_map(|own| &own.residents[node]);
+        let leaving =
+            residents.filter(|own| own.pod.terminating && own.pod.priority() < next.pod.priority());
+        let leaving: Vec<_> = leaving.copied().collect();
+        if !leaving.is_empty() {
+            self.remove_victims(node, leaving, 0);
+        }
+    }
+
+    fn preempt(&mut self, next: &NextPod<'a>, feasible: &mut Feasible<'a>) -> Option<usize> {
+        let preemptor = self
+            .preemptor
+            .as_mut()
+            .filter(|_| next.candidate(self.state).placer == Placer::Scheduler)?;
+        let victims = preemptor.choose(self.state, next, &mut self.ties, &mut self.work)?;
+        for why in self
+            .state
+            .snapshot
+            .gaps(Kind::PodDisruptionBudget, next.pod.namespace)
+        {
+            self.report.unchecked.note("DefaultPreemption", why);
+        }
+        let node = victims.node;
+        self.remove_victims(node, victims.pods, victims.over_budget);
+        // A victim may have kept the pod off other nodes too.
+        *feasible = self.filter(next);
+        Some(node)
+    }
+
+    fn remove_victims(&mut self, node: usize, pods: Vec<Resident<'a>>, over_budget: usize) {
+        let mut victims: Vec<_> = (pods
+            .iter()
+            .map(|own| format!("{}/{}", own.pod.namespace, own.pod.pod_name())))
+        .collect();
+        victims.sort();
+        self.report.preempts.push(Preemption {
+            node,
+            victims,
+            over_budget,
+        });
+        for victim in pods {
+            self.evict(victim, Some(node));
+            self.victims.push((victim, node));
+        }
+    }
+}
