@@ -30,7 +30,7 @@ pub struct Collection {
     /// Their kind.
     pub kind: Kind,
     /// The `apiVersion` to ask for.
-    version: Str,
+    pub(crate) version: Str,
     namespace: Option<Str>,
     labels: Option<String>,
     fields: Option<String>,

@@ -9,6 +9,7 @@ mod api;
 mod backoff;
 mod client;
 mod collection;
+mod dump;
 mod edit;
 mod error;
 mod event;

@@ -25,7 +25,7 @@ struct Reader<'a> {
     api: &'a Api,
     scope: &'a Scope,
     builder: RefCell<&'a mut Builder>,
-    progress: &'a dyn Fn(Kind, usize),
+    on_page: &'a dyn Fn(&Collection, &[Box<RawValue>]),
 }
 
 impl Api {
@@ -36,11 +36,24 @@ impl Api {
         builder: &mut Builder,
         progress: &dyn Fn(Kind, usize),
     ) -> Result<(), ApiError> {
+        self.read_pages(scope, builder, &|list, items| {
+            progress(list.kind, items.len())
+        })
+        .await
+    }
+
+    /// The same, showing each page to `on_page` as it came.
+    pub(crate) async fn read_pages(
+        &self,
+        scope: &Scope,
+        builder: &mut Builder,
+        on_page: &dyn Fn(&Collection, &[Box<RawValue>]),
+    ) -> Result<(), ApiError> {
         let reader = Reader {
             api: self,
             scope,
             builder: RefCell::new(builder),
-            progress,
+            on_page,
         };
         let mut done = BTreeSet::new();
         loop {
@@ -88,7 +101,7 @@ impl Reader<'_> {
 
     async fn list(&self, collection: &Collection) -> Result<(), ApiError> {
         let mut add = |items: Vec<Box<RawValue>>| {
-            (self.progress)(collection.kind, items.len());
+            (self.on_page)(collection, &items);
             let mut builder = self.builder.borrow_mut();
             items
                 .iter()

@@ -54,7 +54,8 @@ fn misspelt(version: &str, kind: &str) -> Option<Kind> {
     let (gate, own_group) = (Kind::TaintGate, group(version));
     // A gate that is passed over would make its nodes look free to open.
     if own_group == group(gate.api_version()) || resembles(kind, gate.name()) {
-        let exact = version == gate.api_version() && [gate.name(), "TaintGateList"].contains(&kind);
+        let exact = version == gate.api_version()
+            && [gate.name(), "TaintGateList", Kind::DumpInfo.name()].contains(&kind);
         return (!exact).then_some(gate);
     }
     // A custom resource's group has a dot, so any other is a built-in one gone wrong.

@@ -111,6 +111,17 @@ impl Builder {
                 snapshot.leases.push(lease)
             }
             Object::Lease(_) => {}
+            Object::DumpInfo(info) => {
+                snapshot.listed.extend(
+                    info.listed
+                        .iter()
+                        .filter_map(|resource| Kind::from_word(resource)),
+                );
+                let unread = info.unread.into_iter();
+                (snapshot.unread).extend(
+                    unread.filter_map(|(resource, why)| Some((Kind::from_word(&resource)?, why))),
+                );
+            }
             Object::Budget(budget) => put(&mut snapshot.budgets, namespace, budget, |own| {
                 &mut own.metadata
             }),

@@ -54,10 +54,12 @@ pub(crate) enum Command {
     Crd,
     /// Show the gates, and the held nodes by cause
     Status(status::Args),
-    /// Say why a pod is Pending, a DaemonSet is missing from nodes, or a node is still tainted
+    /// Say why pods are Pending, a workload is short of replicas, or a node is still tainted
     Explain(explain::Args),
     /// Play manifests forward: which gates open, what may run where, and what is evicted
     Simulate(simulate::Args),
+    /// Print all that predictions read of the cluster, without environment values, arguments or others' annotations
+    Dump,
     /// kubectl taint, with a preview of what it evicts and without lost updates
     Taint(Box<taint::Args>),
     /// Open held nodes by hand in an emergency, on the record

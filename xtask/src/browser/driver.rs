@@ -111,9 +111,32 @@ impl Browser {
 
     /// What the page has put on the console since the last call, blocked requests included.
     pub(super) fn console(&self) -> Result<Value> {
-        Ok(self
-            .runtime
-            .block_on(self.client.issue_cmd(GetConsoleLog))?)
+        Ok(self.runtime.block_on(
+            self.client
+                .issue_cmd(Extension("se/log", json!({"type": "browser"}))),
+        )?)
+    }
+
+    /// Presses a key in whatever has the focus.
+    pub(super) fn press(&self, key: Key) -> Result<()> {
+        let element = self.runtime.block_on(self.client.active_element())?;
+        Ok(self.runtime.block_on(element.send_keys(&key))?)
+    }
+
+    pub(super) fn back(&self) -> Result<()> {
+        Ok(self.runtime.block_on(self.client.back())?)
+    }
+
+    /// Gives pages so many pixels. Zeros give them the window again.
+    pub(super) fn resize(&self, width: u32, height: u32) -> Result<()> {
+        let params =
+            json!({"width": width, "height": height, "deviceScaleFactor": 0, "mobile": false});
+        let command = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": params});
+        self.runtime.block_on(
+            self.client
+                .issue_cmd(Extension("goog/cdp/execute", command)),
+        )?;
+        Ok(())
     }
 
     pub(super) fn screenshot(&self, file: &Path) -> Result<()> {
@@ -128,16 +151,20 @@ impl Drop for Browser {
     }
 }
 
-/// A command of ChromeDriver's that the WebDriver standard lacks.
+/// A command of ChromeDriver's that the WebDriver standard lacks: its path and its body.
 #[derive(Debug)]
-struct GetConsoleLog;
+struct Extension(&'static str, Value);
 
-impl WebDriverCompatibleCommand for GetConsoleLog {
+impl WebDriverCompatibleCommand for Extension {
     fn endpoint(&self, base: &Url, session: Option<&str>) -> Result<Url, ParseError> {
-        base.join(&format!("session/{}/se/log", session.unwrap_or_default()))
+        base.join(&format!(
+            "session/{}/{}",
+            session.unwrap_or_default(),
+            self.0
+        ))
     }
 
     fn method_and_body(&self, _: &Url) -> (Method, Option<String>) {
-        (Method::POST, Some(json!({"type": "browser"}).to_string()))
+        (Method::POST, Some(self.1.to_string()))
     }
 }

@@ -7,8 +7,9 @@ mod status;
 use std::{fs, path::Path};
 
 use anyhow::Result;
+use fantoccini::key::Key;
 use serde_json::json;
-use taintgate_testkit::{Sandbox, kubelet, repository};
+use taintgate_testkit::{Sandbox, eventually, kubelet, repository};
 
 use self::{driver::Browser, hostile::HOSTILE};
 
@@ -34,9 +35,15 @@ pub(crate) fn run(taintgate: &Path) -> Result<()> {
     )?;
     the_matrix_explains_its_cells(&browser)?;
     browser.screenshot(&pictures.join("simulate.png"))?;
+    the_page_shows_the_fix(&browser)?;
+    back_undoes_a_choice(&browser)?;
+    the_matrix_is_one_tab_stop(&browser)?;
+    the_page_fits_a_phone(&browser, &pictures)?;
     the_matrix_filters(&browser)?;
     assert_eq!(browser.console()?, json!([]));
-    println!("simulate: explains its cells, filters, and asks for nothing from outside");
+    println!(
+        "simulate: shows fixes, explains its cells, filters, works by keys and on a phone, and asks for nothing from outside"
+    );
 
     let evil = HOSTILE;
     let mut pod = kubelet::pod(evil, &json!({}), &json!({"nodeSelector": {evil: evil}}));
@@ -102,4 +109,63 @@ fn the_matrix_filters(browser: &Browser) -> Result<()> {
     browser.click("#stuck")?;
     assert_eq!(rows()?, ["job default/training"]);
     Ok(())
+}
+
+fn the_page_shows_the_fix(browser: &Browser) -> Result<()> {
+    assert_eq!(
+        browser.visible(".trouble h3")?,
+        ["job default/training: 0 of 1 replicas"]
+    );
+    let fix = &browser.visible(".fix")?[0];
+    assert!(
+        fix.contains("value: \"True\"") && fix.contains("1 of 1 replicas are then placed"),
+        "{fix}"
+    );
+    Ok(())
+}
+
+fn back_undoes_a_choice(browser: &Browser) -> Result<()> {
+    let before = browser.visible("#detail")?;
+    browser.click("#matrix tbody tr:nth-child(3) td:nth-child(7) button")?;
+    assert_ne!(browser.visible("#detail")?, before);
+    browser.back()?;
+    eventually("the earlier cell is explained", || {
+        browser.visible("#detail").is_ok_and(|now| now == before)
+    });
+    Ok(())
+}
+
+fn the_matrix_is_one_tab_stop(browser: &Browser) -> Result<()> {
+    let in_matrix = || browser.eval("document.activeElement.closest('#matrix') !== null");
+    browser.eval("document.querySelector('#stuck').focus()")?;
+    browser.press(Key::Tab)?;
+    assert_eq!(in_matrix()?, true);
+    browser.press(Key::Down)?;
+    assert_eq!(browser.visible("#detail h3")?, ["deployment default/web"]);
+    browser.press(Key::Tab)?;
+    assert_eq!(in_matrix()?, false);
+    Ok(())
+}
+
+fn the_page_fits_a_phone(browser: &Browser, pictures: &Path) -> Result<()> {
+    browser.resize(375, 400)?;
+    assert_eq!(
+        browser
+            .eval("document.documentElement.scrollWidth <= document.documentElement.clientWidth")?,
+        true
+    );
+    let offsets = "(() => {
+        const box = document.querySelector('.scroll'), at = selector => box.querySelector(selector).getBoundingClientRect();
+        box.scrollTo(9999, 9999);
+        const { top, left } = box.getBoundingClientRect();
+        return [box.scrollTop > 0 && box.scrollLeft > 0, Math.round(at('thead th:last-child').top - top), Math.round(at('tbody th').left - left)];
+    })()";
+    assert_eq!(
+        browser.eval(offsets)?,
+        json!([true, 0, 0]),
+        "the headers stay in view"
+    );
+    browser.resize(375, 740)?;
+    browser.screenshot(&pictures.join("simulate-phone.png"))?;
+    browser.resize(0, 0)
 }

@@ -138,6 +138,11 @@ pub fn simulate_one_pod(snapshot: &GatedSnapshot) -> Simulation<'_> {
 }
 
 impl<'a> SimulatedWorkload<'a> {
+    /// Whether some pod that it wants may not run.
+    pub fn is_troubled(&self) -> bool {
+        self.unschedulable || self.replicas.is_short() || self.disagrees
+    }
+
     fn new(
         state: &ClusterState<'a>,
         subject: Subject<'a>,

@@ -8,6 +8,7 @@ use crate::{
         budget::Budget,
         claim::Claim,
         csi_node::CsiNode,
+        dump_info::DumpInfo,
         id::ObjectId,
         kind::Kind,
         lease::Lease,
@@ -42,6 +43,7 @@ pub enum Object {
     Budget(Budget),
     Lease(Lease),
     Pools(Vec<Pool>),
+    DumpInfo(DumpInfo),
     Claim(Box<Claim>),
     Volume(Box<PersistentVolume>),
     StorageClass(StorageClass),
@@ -82,6 +84,7 @@ impl Kind {
             Self::Event => Object::Event(Box::deserialize(source)?),
             Self::PodDisruptionBudget => Object::Budget(Budget::deserialize(source)?),
             Self::Lease => Object::Lease(Lease::deserialize(source)?),
+            Self::DumpInfo => Object::DumpInfo(DumpInfo::deserialize(source)?),
             Self::NodePool => Object::Pools(vec![NodePool::deserialize(source)?.into()]),
             Self::ClusterConfig => Object::Pools(ClusterConfig::deserialize(source)?.into_pools()),
             _ => {
@@ -123,6 +126,7 @@ impl Object {
             Self::Event(event) => of(Kind::Event, &event.metadata),
             Self::Malformed(id, _) => id.clone(),
             Self::Budget(budget) => of(Kind::PodDisruptionBudget, &budget.metadata),
+            Self::DumpInfo(_) => id(Kind::DumpInfo, "", &Str::default()),
             Self::Lease(lease) => of(Kind::Lease, &lease.metadata),
             Self::Pools(pools) => id(
                 Kind::NodePool,

@@ -34,6 +34,13 @@ pub(crate) const SHAPES: &[Shape] = &[
         commands: &[SIMULATE],
     },
     Shape {
+        name: "Lifelike, with 140,000 replicas to place",
+        size: 5000,
+        indented: false,
+        objects: unplaced,
+        commands: &[SIMULATE],
+    },
+    Shape {
         name: "3 in 10 nodes have a taint of their own",
         size: 5000,
         indented: false,
@@ -75,6 +82,15 @@ fn lifelike(nodes: usize) -> Box<dyn Iterator<Item = Value>> {
         (0..nodes)
             .map(lifelike::node)
             .chain(pods)
+            .chain((0..nodes).map(lifelike::deployment)),
+    )
+}
+
+/// The same before any pod exists.
+fn unplaced(nodes: usize) -> Box<dyn Iterator<Item = Value>> {
+    Box::new(
+        (0..nodes)
+            .map(lifelike::node)
             .chain((0..nodes).map(lifelike::deployment)),
     )
 }

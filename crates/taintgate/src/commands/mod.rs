@@ -1,5 +1,6 @@
-//! One module for each command that has arguments of its own.
+//! One module for each command.
 
+pub(crate) mod dump;
 pub(crate) mod explain;
 pub(crate) mod import;
 pub(crate) mod lint;

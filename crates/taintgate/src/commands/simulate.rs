@@ -82,7 +82,7 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
     match args.output {
         Format::Text => output::print(&render::simulation(&simulation))?,
         Format::Json => output::json(&render::SimulationJson::of(&simulation), true)?,
-        Format::Html => output::print(&render::page(&simulation))?,
+        Format::Html => output::print(&render::page(&snapshot, &simulation))?,
     };
     Ok(Exit::with_findings(
         simulation.has_findings() || args.deny.is_some() && simulation.is_short(),

@@ -47,9 +47,9 @@ impl Explanations {
 
 pub(super) fn matrix(simulation: &Simulation<'_>) -> Markup {
     let (state, all) = (&simulation.state, &simulation.workloads);
-    // Those with nowhere to run are the last to lose their row or their reasons.
+    // Those that lack pods are the last to lose their row or their reasons.
     let mut shown: Vec<usize> = (0..all.len()).collect();
-    shown.sort_by_key(|row| !all[*row].unschedulable);
+    shown.sort_by_key(|row| !all[*row].is_troubled());
     shown.truncate(MOST_ROWS);
     let most_columns = MOST_COLUMNS.min(MOST_CELLS / shown.len().max(1));
     let groups = node_groups(
@@ -70,11 +70,11 @@ pub(super) fn matrix(simulation: &Simulation<'_>) -> Markup {
         p .controls {
             label { "Workload " input #workloads type="search" placeholder="name, namespace or kind"; }
             label { "Nodes " input #nodes type="search" placeholder="name, label or taint"; }
-            label { input #stuck type="checkbox"; " Only those with nowhere to run" }
+            label { input #stuck type="checkbox"; " Only those that lack pods" }
             output #shown {}
         }
         @if all.len() > MOST_ROWS {
-            p { "These are " (MOST_ROWS) " of " (all.len()) " workloads, with those that have nowhere to run chosen first; -o json has all." }
+            p { "These are " (MOST_ROWS) " of " (all.len()) " workloads, with those that lack pods chosen first; -o json has all." }
         }
         div .layout {
             div .scroll {
@@ -86,7 +86,7 @@ pub(super) fn matrix(simulation: &Simulation<'_>) -> Markup {
                     tbody { @for (_, row) in rows { (row) } }
                 }
             }
-            aside #detail aria-live="polite" { "Each column is a group of nodes with like labels and taints. Choose a cell to see why." }
+            aside #detail aria-live="polite" { "Each column is a group of nodes with like labels and taints. A cell says whether they would take one more pod. Choose one, or move with the arrow keys, to see why." }
         }
         @for (markup, index) in explanations {
             template #{ "why-" (index) } { (PreEscaped(markup)) }
@@ -123,12 +123,12 @@ fn row(
 ) -> Markup {
     let fit = state.fit(&simulated.workload);
     html! {
-        tr .stuck[simulated.unschedulable] {
-            th scope="row" { (printable(&simulated.workload.title())) }
+        tr .stuck[simulated.is_troubled()] {
+            th scope="row" data-replicas=(simulated.replicas) { (printable(&simulated.workload.title())) }
             @for group in groups {
                 @let (class, label) = cell(&fit, &group.nodes);
                 @let why = explanations.index_of(|| explanation(state, simulated, &fit, group));
-                td { button .(class) type="button" data-why=(why) { (label) } }
+                td { button .(class) type="button" tabindex="-1" data-why=(why) { (label) } }
             }
         }
     }
@@ -140,6 +140,13 @@ fn cell(fit: &Fit<'_>, nodes: &NodeSet) -> (&'static str, String) {
         nodes.count_ones(..),
     );
     let (class, label) = match (feasible, (&fit.wanted() & nodes).minimum()) {
+        (0, None)
+            if nodes.is_disjoint(
+                &fit.without(|reason| matches!(reason, FailureReason::VolumeElsewhere(_))),
+            ) =>
+        {
+            ("unwanted", "no volume")
+        }
         (0, None) => ("unwanted", "not selected"),
         (0, Some(wanted)) => match fit.on(wanted).reasons().next() {
             Some(FailureReason::Taint(_)) => ("no", "taint"),
@@ -149,6 +156,7 @@ fn cell(fit: &Fit<'_>, nodes: &NodeSet) -> (&'static str, String) {
                 | FailureReason::TooManyPods
                 | FailureReason::Insufficient(..),
             ) => ("no", "no room"),
+            Some(reason) if reason.is_at_creation() => ("no", "refused"),
             _ => ("no", "no"),
         },
         _ if feasible < all => return ("some", format!("{feasible} of {all}")),

@@ -16,6 +16,8 @@ const matrix = find("#matrix", HTMLTableElement);
 const workloads = find("#workloads", HTMLInputElement);
 const nodes = find("#nodes", HTMLInputElement);
 const stuck = find("#stuck", HTMLInputElement);
+const detail = find("#detail", HTMLElement);
+const hint = detail.textContent;
 const [header, ...rows] = matrix.rows;
 const hiddenColumns = document.head.appendChild(document.createElement("style"));
 
@@ -46,19 +48,89 @@ function filter() {
 }
 
 /**
- * @param {Event} event
- * @returns {void}
+ * @param {number} row
+ * @param {number} column
+ * @returns {HTMLButtonElement | null | undefined}
  */
-function explain({ target }) {
-  if (!(target instanceof HTMLButtonElement)) return;
-  matrix.querySelector(".chosen")?.classList.remove("chosen");
-  target.classList.add("chosen");
-  const title = document.createElement("h3");
-  title.textContent = target.closest("tr")?.cells[0].textContent ?? "";
-  const why = find(`#why-${target.dataset.why}`, HTMLTemplateElement);
-  find("#detail", HTMLElement).replaceChildren(title, why.content.cloneNode(true));
+function cellAt(row, column) {
+  return matrix.rows[row]?.cells[column]?.querySelector("button");
 }
 
-for (const input of [workloads, nodes, stuck]) input.addEventListener("input", filter);
-matrix.addEventListener("click", explain);
-filter();
+/**
+ * @param {HTMLButtonElement} button
+ * @returns {number[]} Its row and its column.
+ */
+function placeOf(button) {
+  return [button.closest("tr")?.rowIndex ?? 0, button.closest("td")?.cellIndex ?? 0];
+}
+
+/**
+ * Shows the page as its address says, so that Back, Forward and a link all work.
+ * @returns {void}
+ */
+function show() {
+  const state = new URLSearchParams(location.hash.slice(1));
+  workloads.value = state.get("workloads") ?? "";
+  nodes.value = state.get("nodes") ?? "";
+  stuck.checked = state.has("stuck");
+  filter();
+
+  const [row, column] = (state.get("cell") ?? "").split("-").map(Number);
+  const chosen = cellAt(row, column);
+  matrix.querySelector(".chosen")?.classList.remove("chosen");
+  detail.classList.toggle("open", Boolean(chosen));
+  if (chosen) {
+    chosen.classList.add("chosen");
+    const title = document.createElement("h3");
+    title.textContent = matrix.rows[row].cells[0].textContent;
+    const why = find(`#why-${chosen.dataset.why}`, HTMLTemplateElement);
+    detail.replaceChildren(title, why.content.cloneNode(true));
+  } else {
+    detail.textContent = hint;
+  }
+
+  // The whole table is one tab stop.
+  matrix.querySelector("[tabindex='0']")?.setAttribute("tabindex", "-1");
+  const first = rows.find((own) => !own.hidden)?.querySelectorAll("button") ?? [];
+  [chosen, ...first].find((own) => own?.checkVisibility())?.setAttribute("tabindex", "0");
+}
+
+/**
+ * @param {Record<string, string>} changes An empty value removes its key.
+ * @param {"pushState" | "replaceState"} step
+ * @returns {void}
+ */
+function go(changes, step) {
+  const state = new URLSearchParams(location.hash.slice(1));
+  for (const [key, value] of Object.entries(changes)) {
+    if (value) state.set(key, value);
+    else state.delete(key);
+  }
+  history[step](null, "", `#${state}`);
+  show();
+}
+
+/** @type {Record<string, number[]>} */
+const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+
+matrix.addEventListener("keydown", (event) => {
+  const step = ARROWS[event.key];
+  if (!step || event.altKey || !(event.target instanceof HTMLButtonElement)) return;
+  event.preventDefault();
+  let [row, column] = placeOf(event.target);
+  do {
+    [row, column] = [row + step[0], column + step[1]];
+  } while (cellAt(row, column)?.checkVisibility() === false);
+  if (!cellAt(row, column)) return;
+  go({ cell: `${row}-${column}` }, "replaceState");
+  cellAt(row, column)?.focus();
+});
+matrix.addEventListener("click", ({ target }) => {
+  if (target instanceof HTMLButtonElement) go({ cell: placeOf(target).join("-") }, "pushState");
+});
+for (const input of [workloads, nodes]) {
+  input.addEventListener("input", () => go({ [input.id]: input.value }, "replaceState"));
+}
+stuck.addEventListener("input", () => go({ stuck: stuck.checked ? "1" : "" }, "pushState"));
+window.addEventListener("popstate", show);
+show();

@@ -6,6 +6,7 @@ use taintgate_analysis::forecast::Obstacle;
 use taintgate_analysis::simulate::{Ending, Evicted, SimulatedWorkload, Simulation};
 use taintgate_model::{
     Str,
+    object::Workload,
     text::{counted, some_among, some_of},
 };
 use taintgate_scheduler::{ClusterState, NodeSet, when, without};
@@ -61,14 +62,11 @@ pub(crate) fn simulation(simulation: &Simulation<'_>) -> String {
     {
         text.heading("A count is a range where it depends on how the scheduler breaks ties, which it does at random.");
     }
-    let troubled = (simulation.workloads.iter())
-        .filter(|own| own.unschedulable || own.replicas.is_short() || own.disagrees);
-    if let Some(SimulatedWorkload { workload, .. }) = troubled.min_by_key(|own| !own.unschedulable)
-    {
-        let kind = workload.kind.name().to_lowercase();
+    let troubled = simulation.workloads.iter().filter(|own| own.is_troubled());
+    if let Some(first) = troubled.min_by_key(|own| !own.unschedulable) {
         text.heading(format!(
-            "For the reasons and a fix: taintgate explain -n {} {kind}/{}, with the same input.",
-            workload.namespace, workload.name
+            "For the reasons and a fix: {}, with the same input.",
+            explain_command(&first.workload)
         ));
     }
 
@@ -91,6 +89,14 @@ pub(crate) fn simulation(simulation: &Simulation<'_>) -> String {
         unchecked.iter().for_each(|line| text.line(1, line));
     }
     text.0
+}
+
+pub(super) fn explain_command(workload: &Workload) -> String {
+    let (namespace, name, kind) = workload.key();
+    format!(
+        "taintgate explain -n {namespace} {}/{name}",
+        kind.name().to_lowercase()
+    )
 }
 
 pub(super) fn summary(simulation: &Simulation<'_>) -> String {

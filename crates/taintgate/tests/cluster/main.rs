@@ -14,6 +14,7 @@ mod kubeconfigs;
 mod leader;
 mod optional_apis;
 mod outages;
+mod predictions;
 mod races;
 mod readiness;
 mod retaint;
