@@ -178,7 +178,7 @@ pub fn stuck_pods(
             ..group
         })
         .collect();
-    groups.sort_by_key(|group| Reverse(group.count));
+    groups.sort_by_key(|group| (Reverse(group.count), !group.stuck));
     let unread = snapshot.unchecked().into_iter().map(String::from);
     unchecked
         .0

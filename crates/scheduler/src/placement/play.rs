@@ -39,7 +39,10 @@ pub(super) enum Landing {
 /// What the filters said of the last pod. It holds for the next if [`NextPod::is_node_local`].
 struct Feasible<'a> {
     spec: &'a PodSpec,
+    /// The nodes, how many they are, and the pools.
     nodes: NodeSet,
+    count: usize,
+    pools: NodeSet,
     doubts: Vec<(&'static str, Doubt)>,
     demand: Vec<(Str, i64)>,
 }
@@ -203,24 +206,16 @@ impl<'s, 'a> Play<'s, 'a> {
             .into_iter()
             .for_each(|node| self.await_victims(next, node));
         let mut feasible = self.filter(next);
-        let wanted = next
-            .pinned
-            .or(nominated.filter(|node| feasible.nodes.contains(*node)));
-        let among = |nodes: NodeSet, state: &ClusterState<'_>| {
-            wanted.map_or(nodes.clone(), |node| &nodes & &state.only(node))
+        let wanted = (next.pinned).or(nominated.filter(|node| feasible.nodes.contains(*node)));
+        let found = match wanted {
+            Some(node) => feasible.nodes.contains(node).then_some(node),
+            None => self.best(next, &feasible.nodes, feasible.count),
         };
-        let real = among(self.state.without_pools(feasible.nodes.clone()), self.state);
-        let pools = || among(&feasible.nodes & &self.state.pools, self.state);
-        let pools = if real.is_clear() {
-            pools()
-        } else {
-            NodeSet::new()
-        };
-
-        let found = self
-            .best(next, &real)
-            .or_else(|| self.preempt(next, &mut feasible));
-        let found = found.or_else(|| self.best(next, &pools));
+        let found =
+            (found.or_else(|| self.preempt(next, &mut feasible))).or_else(|| match wanted {
+                Some(pool) => feasible.pools.contains(pool).then_some(pool),
+                None => self.best(next, &feasible.pools, feasible.pools.count_ones(..)),
+            });
         // A DaemonSet's pod needs no pool to grow; it only comes with each node that does.
         if next.pinned.is_some() && found.is_some_and(|node| self.state.pools.contains(node)) {
             self.feasible = Some(feasible);
@@ -254,10 +249,12 @@ impl<'s, 'a> Play<'s, 'a> {
         }
         self.bind(next, node);
         let has_ports = !next.pod.spec.host_ports.is_empty();
-        feasible.nodes.set(
-            node,
-            !has_ports && self.state.has_room(node, &feasible.demand),
-        );
+        if feasible.nodes.contains(node)
+            && (has_ports || !self.state.has_room(node, &feasible.demand))
+        {
+            feasible.nodes.remove(node);
+            feasible.count -= 1;
+        }
         self.feasible = Some(feasible);
         match self.state.sized.contains(node) || has_ports || !next.is_node_local() {
             true => Landing::Node,
@@ -274,17 +271,19 @@ impl<'s, 'a> Play<'s, 'a> {
             let mut candidate = next.candidate(self.state);
             candidate.pinned = None;
             let fit = candidate.fit();
+            let nodes = self.state.without_pools(fit.feasible().clone());
             Feasible {
                 spec: next.pod.spec,
-                nodes: fit.feasible().clone(),
+                count: nodes.count_ones(..),
+                nodes,
+                pools: fit.feasible() & &self.state.pools,
                 doubts: fit.doubts,
                 demand: next.pod.spec.demand(),
             }
         })
     }
 
-    fn best(&mut self, next: &NextPod<'a>, nodes: &NodeSet) -> Option<usize> {
-        let count = nodes.count_ones(..);
+    fn best(&mut self, next: &NextPod<'a>, nodes: &NodeSet, count: usize) -> Option<usize> {
         self.report.is_tight = count <= 1;
         if count <= 1 {
             return nodes.minimum();

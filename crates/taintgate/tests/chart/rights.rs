@@ -259,6 +259,7 @@ fn a_reader_sees_what_an_administrator_sees_and_cannot_write(plane: &ControlPlan
         "explain node/n -o json",
         "explain deployment/taintgate -n taintgate-system -o json",
         "simulate --live -A -o json",
+        "explain pods -A -o json",
         &format!("lint --live {}", rendered.display()),
         "taint nodes n x:NoExecute --dry-run=client --preview json",
     ] {

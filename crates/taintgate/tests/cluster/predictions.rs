@@ -113,6 +113,14 @@ fn stuck_workloads_are_explained_alike_from_the_cluster_and_from_its_dump() {
         },
     );
 
+    for pod in bed
+        .api
+        .list("/api/v1/pods?fieldSelector=spec.nodeName%3Dn1")
+    {
+        bed.api
+            .report_ready("default", pod["metadata"]["name"].as_str().unwrap());
+    }
+
     let (code, dump, stderr) = run(&bed, User::Admin, "dump");
     assert_eq!((code, stderr.as_str()), (0, ""));
     assert!(!dump.contains(SECRET));
@@ -121,7 +129,7 @@ fn stuck_workloads_are_explained_alike_from_the_cluster_and_from_its_dump() {
         (
             "deploy/healthy",
             0,
-            "2 of 2 replicas: deployment default/healthy is bound to n1.",
+            "2 of 2 replicas: deployment default/healthy runs on n1.",
         ),
         (
             "deploy/shut-out",
