@@ -235,11 +235,6 @@ impl<'a> ClusterState<'a> {
         self.without_pools(self.labels.with_values(key, domains))
     }
 
-    /// The set of this one host.
-    pub(crate) fn only(&self, node: usize) -> NodeSet {
-        self.set_of([node])
-    }
-
     /// The set of these hosts.
     pub fn set_of(&self, nodes: impl IntoIterator<Item = usize>) -> NodeSet {
         let mut set = self.no_nodes();
