@@ -14,6 +14,8 @@ mod failure;
 mod filter;
 mod filters;
 mod fit;
+#[cfg(feature = "leave-out-filters")]
+pub mod left_out;
 mod node_set;
 mod placement;
 mod pod_terms;

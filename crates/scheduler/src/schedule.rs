@@ -60,6 +60,8 @@ impl<'s> Candidate<'s> {
         let mut fit = Fit::new(self);
         let applied = (FILTERS.iter().enumerate())
             .filter(|(_, filter)| filter.applied_by.contains(&self.placer));
+        #[cfg(feature = "leave-out-filters")]
+        let applied = applied.filter(|(_, filter)| !crate::left_out::is_left_out(filter.name));
         for (rank, filter) in applied {
             let mut result = FilterResult::default();
             (filter.check)(&self, &mut result);

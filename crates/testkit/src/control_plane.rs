@@ -28,6 +28,8 @@ static STARTING: LazyLock<Semaphore> = LazyLock::new(|| {
     Semaphore::new(cores.div_ceil(2))
 });
 
+type Environment = &'static [(&'static str, &'static str)];
+
 /// Who a kubeconfig speaks as.
 #[derive(Clone, Copy, Debug)]
 pub enum User {
@@ -49,6 +51,9 @@ pub struct ControlPlane {
     url: String,
     secret: String,
     others: Vec<Process>,
+    environment: Environment,
+    /// Who the scheduler and the controllers speak as.
+    components: User,
     /// Where its files are, and where to start other programs. Last, so that it is dropped last.
     pub sandbox: Sandbox,
 }
@@ -61,10 +66,53 @@ impl ControlPlane {
 
     /// The same, with more flags for kube-apiserver.
     pub fn start_with(flags: &[&str]) -> Self {
+        Self::start_in(flags, &[])
+    }
+
+    /// The same, for a test that makes many thousands of writes. Its programs spend memory to save
+    /// time, and its scheduler and controllers may not record events.
+    pub fn start_for_bulk(flags: &[&str]) -> Self {
+        let flags = [flags, &["--enable-priority-and-fairness=false"]].concat();
+        let mut plane = Self::start_in(&flags, &[("GOGC", "500")]);
+        let names = |list: Value, key: &str| -> Vec<Value> {
+            let all = list
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|own| own[key].clone());
+            all.filter(|name| name != "events" && name != "events.k8s.io")
+                .collect()
+        };
+        let rules = json!([
+            {"apiGroups": [""], "resources": names(plane.api.get("/api/v1")["resources"].take(), "name"), "verbs": ["*"]},
+            {"apiGroups": [""], "resources": ["pods/finalizers"], "verbs": ["*"]},
+            {"apiGroups": names(plane.api.get("/apis")["groups"].take(), "name"), "resources": ["*"], "verbs": ["*"]},
+        ]);
+        let (rbac, metadata) = (
+            "/apis/rbac.authorization.k8s.io/v1",
+            json!({"name": "all-but-events"}),
+        );
+        plane.api.create(
+            &format!("{rbac}/clusterroles"),
+            &json!({"metadata": metadata, "rules": rules}),
+        );
+        let binding = json!({
+            "metadata": metadata,
+            "roleRef": {"kind": "ClusterRole", "name": metadata["name"]},
+            "subjects": [{"kind": "Group", "name": "system:serviceaccounts"}],
+        });
+        plane
+            .api
+            .create(&format!("{rbac}/clusterrolebindings"), &binding);
+        plane.components = User::Controller;
+        plane
+    }
+
+    fn start_in(flags: &[&str], environment: Environment) -> Self {
         let mut failures = Vec::new();
         // A port that was free may be taken by the time that it is bound.
         while failures.len() < 3 {
-            match Self::try_start(flags) {
+            match Self::try_start(flags, environment) {
                 Ok(plane) => return plane,
                 Err(log) => failures.push(log),
             }
@@ -72,28 +120,33 @@ impl ControlPlane {
         panic!("the control plane does not start:\n{}", failures.join("\n"));
     }
 
-    fn try_start(flags: &[&str]) -> Result<Self, String> {
+    fn try_start(flags: &[&str], environment: Environment) -> Result<Self, String> {
         let (etcd, api_server) = (binary("etcd"), binary("kube-apiserver"));
         let _turn = RUNTIME.block_on(STARTING.acquire());
         let sandbox = Sandbox::default();
         let [clients, peers] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
-        let etcd = sandbox.spawn(sandbox.command(etcd).args([
-            "--data-dir=etcd",
-            "--unsafe-no-fsync",
-            "--quota-backend-bytes=8000000000",
-            // A lone member still waits out an election before it serves.
-            "--heartbeat-interval=20",
-            "--election-timeout=200",
-            &format!("--listen-client-urls={clients}"),
-            &format!("--advertise-client-urls={clients}"),
-            &format!("--listen-peer-urls={peers}"),
-            &format!("--initial-advertise-peer-urls={peers}"),
-            &format!("--initial-cluster=default={peers}"),
-        ]));
+        let etcd = sandbox.spawn(
+            sandbox
+                .command(etcd)
+                .envs(environment.iter().copied())
+                .args([
+                    "--data-dir=etcd",
+                    "--unsafe-no-fsync",
+                    "--quota-backend-bytes=8000000000",
+                    // A lone member still waits out an election before it serves.
+                    "--heartbeat-interval=20",
+                    "--election-timeout=200",
+                    &format!("--listen-client-urls={clients}"),
+                    &format!("--advertise-client-urls={clients}"),
+                    &format!("--listen-peer-urls={peers}"),
+                    &format!("--initial-advertise-peer-urls={peers}"),
+                    &format!("--initial-cluster=default={peers}"),
+                ]),
+        );
 
         let (port, secret) = (free_port(), write_credentials(&sandbox));
         let mut server = sandbox.command(api_server);
-        server.args([
+        server.envs(environment.iter().copied()).args([
             &format!("--etcd-servers={clients}"),
             &format!("--secure-port={port}"),
             "--bind-address=127.0.0.1",
@@ -126,6 +179,8 @@ impl ControlPlane {
             url,
             secret,
             others: vec![etcd],
+            environment,
+            components: User::Admin,
             sandbox,
         };
         plane.await_server().map(|()| plane)
@@ -179,6 +234,30 @@ impl ControlPlane {
         feasible
     }
 
+    /// Starts a kube-scheduler that scores every node and tries each pod only once, so that a test can
+    /// tell when it has finished. It stops when the result is dropped.
+    pub fn scheduler_for_one_pass(&self, feature_gates: &[&str]) -> Process {
+        let config = json!({
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": self.kubeconfig(self.components), "qps": 2000, "burst": 2000},
+            "percentageOfNodesToScore": 100,
+            "podInitialBackoffSeconds": 3600,
+            "podMaxBackoffSeconds": 3600,
+        });
+        self.sandbox.write("one-pass.json", config.to_string());
+        // The first would cut a backoff short, and the second evict after the pod is reported on.
+        let off = [
+            "SchedulerPopFromBackoffQ=false",
+            "SchedulerAsyncPreemption=false",
+        ];
+        let gates = format!(
+            "--feature-gates={}",
+            [&off, feature_gates].concat().join(",")
+        );
+        self.spawn_component("kube-scheduler", &["--config=one-pass.json", &gates])
+    }
+
     /// The log of the component that was started last.
     pub fn last_log(&self) -> String {
         self.others.last().map(Process::log).unwrap_or_default()
@@ -186,6 +265,11 @@ impl ControlPlane {
 
     /// Starts kube-controller-manager with only these controllers, such as `daemonset-controller`.
     pub fn start_controllers(&mut self, names: &[&str]) {
+        self.start_controllers_with(names, &[]);
+    }
+
+    /// The same, with more flags.
+    pub fn start_controllers_with(&mut self, names: &[&str], flags: &[&str]) {
         // Before Kubernetes 1.28 these have only their short names.
         let names: Vec<&str> = (names.iter())
             .map(|&name| match name {
@@ -197,21 +281,24 @@ impl ControlPlane {
             .collect();
         let controllers = format!("--controllers={}", names.join(","));
         // At this level the eviction controller logs each deadline that it sets.
-        self.start_component(
-            "kube-controller-manager",
-            &[
-                &controllers,
-                "--root-ca-file=server.crt",
-                "--vmodule=timed_workers=4",
-            ],
-        );
+        let own = [
+            &controllers,
+            "--root-ca-file=server.crt",
+            "--vmodule=timed_workers=4",
+        ];
+        self.start_component("kube-controller-manager", &[&own, flags].concat());
     }
 
     fn start_component(&mut self, name: &str, flags: &[&str]) {
+        self.others.push(self.spawn_component(name, flags));
+    }
+
+    fn spawn_component(&self, name: &str, flags: &[&str]) -> Process {
         let mut command = self.sandbox.command(binary(name));
         command
+            .envs(self.environment.iter().copied())
             .arg("--kubeconfig")
-            .arg(self.kubeconfig(User::Admin))
+            .arg(self.kubeconfig(self.components))
             .args(flags)
             .args([
                 "--secure-port=0",
@@ -219,7 +306,7 @@ impl ControlPlane {
                 "--kube-api-qps=2000",
                 "--kube-api-burst=2000",
             ]);
-        self.others.push(self.sandbox.spawn(&mut command));
+        self.sandbox.spawn(&mut command)
     }
 
     /// The API server's address.
