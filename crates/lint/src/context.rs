@@ -64,8 +64,16 @@ impl<'a> InputContext<'a> {
 
     /// The host that the snapshot has made of a pool.
     pub(crate) fn host_of(&self, pool: &PoolRecord) -> Option<&'a Host> {
-        let index = self.snapshot.host_index(&format!("pool/{}", pool.name))?;
-        Some(&self.snapshot.hosts[index])
+        let hosts = &self.snapshot.hosts;
+        let has_it = |host: &&Host| {
+            let mut parts = host.pool.iter().flat_map(|whole| &whole.parts);
+            parts.any(|part| part.name == pool.name)
+        };
+        match self.snapshot.host_index(&format!("pool/{}", pool.name)) {
+            Some(index) => Some(&hosts[index]),
+            None if pool.taints.is_empty() => None,
+            None => hosts.iter().find(has_it),
+        }
     }
 
     /// Whether a gate in force lifts this taint from this host.

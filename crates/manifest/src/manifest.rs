@@ -78,12 +78,9 @@ impl Manifest {
                 object,
             }),
             None => {
-                let mut pools: Vec<_> = (self.declared().into_iter())
-                    .filter_map(|declared| Some((declared.pool?, declared.tree.at)))
-                    .collect();
-                // A control plane's first node and its later ones are described apart.
-                pools.dedup_by(|a, b| a.0 == b.0);
-                records.extend(pools.into_iter().map(pool_record));
+                let pools = (self.declared().into_iter())
+                    .filter_map(|declared| Some((declared.pool?, declared.tree.at)));
+                records.extend(pools.map(pool_record));
             }
         }
         Ok(records)

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::{
     Str,
-    host::Host,
+    host::{Host, join_pool_parts},
     interner::Interner,
     labels::Labels,
     namespaced::Namespaced,
@@ -192,6 +192,7 @@ impl Builder {
     /// Sorts what has been collected.
     pub fn finish(self) -> Snapshot {
         let mut snapshot = self.snapshot;
+        join_pool_parts(&mut snapshot.hosts, &self.namespace);
         keep_last(&mut snapshot.hosts, |a, b| a.node.name.cmp(&b.node.name));
         keep_last(
             &mut snapshot.pods,

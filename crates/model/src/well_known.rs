@@ -4,6 +4,12 @@
 pub const KARPENTER_UNREGISTERED: &str = "karpenter.sh/unregistered";
 /// The key that Istio's manual tells users to put on new nodes.
 pub const ISTIO_NOT_READY: &str = "cni.istio.io/not-ready";
+/// The label of a node's architecture. GKE also taints Arm nodes with it.
+pub const ARCH: &str = "kubernetes.io/arch";
+/// GKE taints GPU nodes with the name of the resource that they offer.
+pub const GKE_GPU: &str = "nvidia.com/gpu";
+/// The label that GKE sets to the name of a node's pool.
+pub const GKE_POOL: &str = "cloud.google.com/gke-nodepool";
 /// The prefix of the keys that Kubernetes adds and removes itself.
 pub const KUBERNETES_PREFIX: &str = "node.kubernetes.io/";
 
@@ -33,11 +39,17 @@ pub fn is_passing(key: &str) -> bool {
     is_managed_by_kubernetes(key)
         || is_startup(key)
         || key.starts_with("node.cloudprovider.kubernetes.io/")
-        || [
-            KARPENTER_UNREGISTERED,
-            "node.cluster.x-k8s.io/uninitialized",
-        ]
-        .contains(&key)
+        || is_lifted_by_the_provisioner(key)
+}
+
+/// Whether the cloud, or whatever made the node, lifts the taint as it sets the node up.
+pub fn is_lifted_by_the_provisioner(key: &str) -> bool {
+    [
+        KARPENTER_UNREGISTERED,
+        "node.cloudprovider.kubernetes.io/uninitialized",
+        "node.cluster.x-k8s.io/uninitialized",
+    ]
+    .contains(&key)
 }
 
 /// Whether the taint marks a state that will end, so that tolerating it is seldom the cure.

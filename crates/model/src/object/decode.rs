@@ -128,11 +128,19 @@ impl Object {
             Self::Budget(budget) => of(Kind::PodDisruptionBudget, &budget.metadata),
             Self::DumpInfo(_) => id(Kind::DumpInfo, "", &Str::default()),
             Self::Lease(lease) => of(Kind::Lease, &lease.metadata),
-            Self::Pools(pools) => id(
-                Kind::NodePool,
-                "",
-                pools.first().map_or(&Str::default(), |pool| &pool.name),
-            ),
+            Self::Pools(pools) => match pools.first() {
+                // It often has the name of its part, and the two are then one pool.
+                Some(pool) if !pool.parts.is_empty() => id(
+                    Kind::NodePool,
+                    "",
+                    &format!("{}'s machines", pool.name).into(),
+                ),
+                first => id(
+                    Kind::NodePool,
+                    "",
+                    first.map_or(&Str::default(), |pool| &pool.name),
+                ),
+            },
         }
     }
 

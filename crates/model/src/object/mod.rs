@@ -54,7 +54,7 @@ pub use placement::{Affinity, NodeTerm, NodeTerms, Placement, PodTerm, PodTerms,
 pub use pod::{Placed, Pod, SchedulingStatus};
 pub use pod_spec::{HostPort, PodSpec, Spread};
 pub use policy::{Limit, LimitRange, PriorityClass, ResourceQuota};
-pub use pool::Pool;
+pub use pool::{Pool, PoolObject};
 pub use recorded::{Event, Recorded};
 pub use resources::Resources;
 pub use runtime_class::{Overhead, RuntimeClass, Scheduling};

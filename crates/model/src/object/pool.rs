@@ -1,6 +1,6 @@
 //! Definitions of nodes that do not exist yet.
 
-use std::fmt;
+use std::{collections::HashSet, fmt};
 
 use serde::{
     Deserialize, Deserializer,
@@ -12,7 +12,7 @@ use crate::{
     taint::Taint,
 };
 
-/// A Karpenter NodePool or an eksctl node group.
+/// Nodes that are made alike, such as a Karpenter NodePool or an eksctl node group.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pool {
     /// Its name.
@@ -25,6 +25,71 @@ pub struct Pool {
     pub taints: Vec<Taint>,
     /// The taints that something is expected to lift.
     pub startup_taints: Vec<Taint>,
+    /// The object that declares it, if another may refer to that.
+    pub declared_by: Option<PoolObject>,
+    /// The other objects that describe the same nodes, as a MachineDeployment's bootstrap template does.
+    pub parts: Vec<PoolObject>,
+}
+
+/// A Cluster API object that describes nodes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PoolObject {
+    /// Its kind.
+    pub kind: Str,
+    /// Empty if it names none.
+    pub namespace: Str,
+    /// Its name.
+    pub name: Str,
+}
+
+impl PoolObject {
+    /// From the fields as they are written.
+    pub fn new(kind: &str, namespace: Option<&str>, name: Option<&str>) -> Self {
+        Self {
+            kind: kind.into(),
+            namespace: namespace.unwrap_or_default().into(),
+            name: name.unwrap_or_default().into(),
+        }
+    }
+}
+
+impl Pool {
+    /// Whether it has a taint of either sort.
+    pub fn is_tainted(&self) -> bool {
+        !(self.taints.is_empty() && self.startup_taints.is_empty())
+    }
+
+    /// Takes on what another description of the same nodes says.
+    pub fn absorb(&mut self, other: &Self) {
+        self.labels = other.labels.iter().chain(self.labels.iter()).collect();
+        self.choices.extend_from_slice(&other.choices);
+        for (own, others) in [
+            (&mut self.taints, &other.taints),
+            (&mut self.startup_taints, &other.startup_taints),
+        ] {
+            let known: HashSet<Taint> = own.iter().cloned().collect();
+            own.extend(
+                others
+                    .iter()
+                    .filter(|taint| !known.contains(taint))
+                    .cloned(),
+            );
+        }
+    }
+}
+
+/// Karpenter's `Gte` and `Lte`, which a pod may not use, as the `Gt` and `Lt` that mean the same.
+fn with_strict_bound(choice: Expression) -> Expression {
+    let bound = choice
+        .values
+        .first()
+        .and_then(|own| own.parse::<i64>().ok());
+    let (operator, bound) = match (choice.operator.as_str(), bound) {
+        ("Gte", Some(bound)) => ("Gt", bound.saturating_sub(1)),
+        ("Lte", Some(bound)) => ("Lt", bound.saturating_add(1)),
+        _ => return choice,
+    };
+    Expression::new(&choice.key, operator, &[&bound.to_string()])
 }
 
 #[derive(Default, Deserialize)]
@@ -65,10 +130,16 @@ impl From<NodePool> for Pool {
         let own = [("karpenter.sh/nodepool", metadata.name.as_str())];
         Self {
             labels: template.labels.iter().chain(own).collect(),
-            choices: spec.requirements.unwrap_or_default(),
+            choices: spec
+                .requirements
+                .into_iter()
+                .flatten()
+                .map(with_strict_bound)
+                .collect(),
             taints: spec.taints.unwrap_or_default(),
             startup_taints: spec.startup_taints.unwrap_or_default(),
             name: metadata.name,
+            ..Self::default()
         }
     }
 }
@@ -91,6 +162,7 @@ struct NodeGroup {
     taints: Vec<Taint>,
     instance_type: Option<Str>,
     ami_family: Option<Str>,
+    spot: Option<bool>,
 }
 
 impl ClusterConfig {
@@ -128,6 +200,14 @@ impl ClusterConfig {
                     Some(if windows { "windows" } else { "linux" }),
                 ),
                 ("node.kubernetes.io/instance-type", size),
+                (
+                    "eks.amazonaws.com/capacityType",
+                    managed.then_some(if group.spot == Some(true) {
+                        "SPOT"
+                    } else {
+                        "ON_DEMAND"
+                    }),
+                ),
             ];
             let implied = implied
                 .into_iter()

@@ -13,6 +13,7 @@ use taintgate_model::{
     object::{Kind, Placement, PodSpec, RuntimeClass},
     taint::Effect,
     toleration::Toleration,
+    well_known::{ARCH, GKE_POOL},
 };
 
 use crate::{
@@ -48,6 +49,10 @@ pub fn admit(mut snapshot: Snapshot, mut admission: Admission) -> Snapshot {
     );
     admission.comparison_operators |=
         (stored.flat_map(|spec| &spec.placement.tolerations)).any(Toleration::is_comparison);
+    // GKE taints its GPU and Arm pools, and gives the toleration to the pods that ask for one.
+    let mut pools = snapshot.hosts.iter().filter_map(|host| host.pool.as_ref());
+    let is_gke = pools.any(|pool| pool.labels.get(GKE_POOL).is_some());
+    admission.extended_resources |= is_gke;
     let (mut pods, mut workloads) = (
         mem::take(&mut snapshot.pods),
         mem::take(&mut snapshot.workloads),
@@ -61,12 +66,18 @@ pub fn admit(mut snapshot: Snapshot, mut admission: Admission) -> Snapshot {
         if pod.state.daemon_set.is_some() {
             spec.placement.add_daemon_set_tolerations();
         }
+        if is_gke {
+            tolerate_arm_if_selected(&mut spec.placement);
+        }
         admission.admit(spec, &pod.state.namespace, &pod.labels, &snapshot);
         admission.disarm(&mut spec.placement);
         specs.share(&mut pod.spec);
     }
     for workload in &mut workloads {
         let spec = Arc::make_mut(&mut workload.spec);
+        if is_gke {
+            tolerate_arm_if_selected(&mut spec.placement);
+        }
         admission.admit(spec, &workload.namespace, &workload.labels, &snapshot);
         admission.disarm(&mut spec.placement);
         if let Some(set) = &mut workload.daemon_set {
@@ -163,6 +174,15 @@ impl Admission {
         for toleration in &mut placement.tolerations {
             toleration.inert = !self.comparison_operators && toleration.is_comparison();
         }
+    }
+}
+
+fn tolerate_arm_if_selected(placement: &mut Placement) {
+    let terms = placement.affinity.required_terms().unwrap_or_default();
+    let is_required = (terms.iter().flat_map(|term| &term.match_expressions))
+        .any(|own| own.key == ARCH && own.operator == "In" && own.matches(Some("arm64")));
+    if is_required || placement.node_selector.get(ARCH) == Some("arm64") {
+        placement.add_toleration(Toleration::exists(ARCH, Effect::NoSchedule));
     }
 }
 

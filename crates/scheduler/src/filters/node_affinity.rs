@@ -6,6 +6,7 @@ use taintgate_model::{
     object::{Kind, Node, NodeTerm, Placement, Pool},
     selector::Expression,
     text::joined,
+    well_known::GKE_POOL,
 };
 
 use crate::{
@@ -120,7 +121,7 @@ fn could_satisfy(node: &Node, pool: &Pool, wanted: &[&Expression]) -> Option<boo
         let label = node.labels.get(&first.key);
         if label.is_none() && choices().next().is_some() {
             Some(has_solution(&on_key().chain(choices()).collect::<Vec<_>>()))
-        } else if label.is_none() && is_set_by_the_cloud(&first.key) {
+        } else if label.is_none() && is_set_by_the_cloud(&first.key, pool) {
             None
         } else {
             Some(first.matches(label))
@@ -154,7 +155,7 @@ fn has_solution(expressions: &[&Expression]) -> bool {
     })
 }
 
-fn is_set_by_the_cloud(key: &str) -> bool {
+fn is_set_by_the_cloud(key: &str, pool: &Pool) -> bool {
     const DOMAINS: [&str; 12] = [
         "kubernetes.io",
         "beta.kubernetes.io",
@@ -169,12 +170,19 @@ fn is_set_by_the_cloud(key: &str) -> bool {
         "karpenter.azure.com",
         "kubernetes.azure.com",
     ];
+    const OF_GKE: [&str; 4] = [
+        "cloud.google.com",
+        "topology.gke.io",
+        "iam.gke.io",
+        "node.gke.io",
+    ];
+    let is_gke = pool.labels.get(GKE_POOL).is_some();
     // A pool that does not have one of these belongs to the other provisioner.
     let identity = ["karpenter.sh/nodepool", "eks.amazonaws.com/nodegroup"].contains(&key);
     !identity
-        && key
-            .split_once('/')
-            .is_some_and(|(domain, _)| DOMAINS.contains(&domain))
+        && key.split_once('/').is_some_and(|(domain, _)| {
+            DOMAINS.contains(&domain) || is_gke && OF_GKE.contains(&domain)
+        })
 }
 
 #[cfg(test)]
