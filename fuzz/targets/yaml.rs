@@ -39,7 +39,7 @@ fn trees(text: &str) -> Option<Vec<Tree>> {
         Ok(())
     };
     let tree = |_, manifest: &Manifest| {
-        drop(manifest.records());
+        drop(manifest.records_to_place());
         manifest.tree().clone()
     };
     inputs.read(tree, collect, |_| ()).ok()?;

@@ -165,7 +165,7 @@ pub(crate) fn fits_nowhere(snapshot: &Snapshot, workload: &Workload, fit: &Fit<'
     };
     !workload.idle
         && fit.feasible().is_clear()
-        && (workload.kind != Kind::DaemonSet || !fit.wanted().is_clear() && !keeps_pods())
+        && (workload.acts_as() != Kind::DaemonSet || !fit.wanted().is_clear() && !keeps_pods())
 }
 
 /// Whether a pod that it wants has nowhere to run, for another reason than that new pods take the room.
@@ -176,7 +176,7 @@ pub(crate) fn is_unschedulable(
     replicas: &Replicas<'_>,
 ) -> bool {
     replicas.hopeless
-        || workload.kind == Kind::DaemonSet
+        || workload.acts_as() == Kind::DaemonSet
             && replicas.wanted == 0
             && fits_nowhere(snapshot, workload, fit)
 }

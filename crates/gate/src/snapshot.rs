@@ -26,7 +26,9 @@ pub fn gates_of(snapshot: &Snapshot) -> Vec<Gate> {
 }
 
 fn daemon_sets(snapshot: &Snapshot) -> impl Iterator<Item = (&Workload, &DaemonSet)> {
+    // The controller watches no operator's kind of DaemonSet.
     (snapshot.workloads.iter())
+        .filter(|workload| workload.operated.is_none())
         .filter_map(|workload| Some((workload, workload.daemon_set.as_ref()?)))
 }
 

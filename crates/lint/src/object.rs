@@ -1,7 +1,7 @@
 //! One object as it is written: what the rules of one object look at.
 
 use taintgate_manifest::{
-    Manifest, Position, Tree, pod_specs,
+    Manifest, Position, Tree,
     pools::{Declared, Entry},
 };
 use taintgate_model::{Str, object::Kind, toleration::Toleration};
@@ -87,7 +87,7 @@ impl<'t> ObjectContext<'t> {
             tree,
             at: tree.at,
         };
-        let pods = pod_specs(manifest).into_iter().map(|spec| WrittenPodSpec {
+        let pods = manifest.pod_specs().into_iter().map(|spec| WrittenPodSpec {
             span: root.to(spec),
             tolerations: (spec.select("tolerations[]").into_iter())
                 .map(|tree| (root.to(tree), toleration(tree)))

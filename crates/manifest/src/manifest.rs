@@ -3,13 +3,17 @@
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
-use taintgate_model::object::{Kind, Object, ObjectId, Pool};
+use taintgate_model::{
+    object::{Kind, Object, ObjectId, Pool},
+    text::joined,
+};
 
 use crate::{
     header::Header,
     json_tree::json_tree,
     pools::{self, Declared},
     problem::{Position, Problem},
+    templates,
     tree::Tree,
 };
 
@@ -92,6 +96,43 @@ impl Manifest {
         let flaw = (records.iter())
             .find_map(|Record { at, object }| Some(Problem::at(*at, object.flaw()?)));
         flaw.map_or(Ok(records), Err)
+    }
+
+    /// All that predictions take from it: [`Self::sound_records`], and the workloads that an operator
+    /// makes of it. With them comes a warning if it has pods that cannot be placed.
+    pub fn records_to_place(&self) -> Result<(Vec<Record>, Option<Problem>), Problem> {
+        let mut records = self.sound_records()?;
+        let is_plain = matches!(&self.body, Body::Json(text) if records.is_empty() && !templates::may_make_pods(&self.header, text));
+        if is_plain || !records.is_empty() {
+            return Ok((records, None));
+        }
+        let (at, tree) = (self.at, self.tree());
+        let Some(workloads) =
+            templates::workloads(&self.header, tree).map_err(|own| own.within(at))?
+        else {
+            let kind = self.type_meta().1.unwrap_or_default();
+            let name = ["metadata.namespace", "metadata.name"].map(|path| tree.text(path));
+            let name = joined(name.into_iter().flatten(), "/");
+            let cause = format!(
+                "{kind} {name} has a pod template or tolerations, but what is made of it is not known, so its pods are left out"
+            );
+            return Ok((records, Some(Problem::at(at, cause))));
+        };
+        if tree
+            .text("metadata.name")
+            .or(tree.text("metadata.generateName"))
+            .is_none()
+            && !workloads.is_empty()
+        {
+            return Err(Problem::at(at, "metadata.name is missing"));
+        }
+        records.extend(workloads.into_iter().map(|object| Record { at, object }));
+        Ok((records, None))
+    }
+
+    /// The specs in it that hold `tolerations`.
+    pub fn pod_specs(&self) -> Vec<&Tree> {
+        templates::pod_specs(&self.header, self.tree())
     }
 
     /// The nodes and pools that it declares, with each taint as it is written.

@@ -12,6 +12,7 @@ use crate::{
         decode::Object, kind::Kind, lease::Lease, metadata::ObjectMeta, owner::Owner, pod::Pod,
         pod_spec::PodSpec, recorded::Event,
     },
+    operators::{adopt_children, gather_pods, resolve_templates},
     ownership::{link_events, link_pods, succeed},
     snapshot::Snapshot,
 };
@@ -209,8 +210,11 @@ impl Builder {
             }
             same
         });
+        resolve_templates(&mut snapshot);
+        adopt_children(&mut snapshot);
         link_pods(&mut snapshot);
         link_events(&mut snapshot, self.events);
+        gather_pods(&mut snapshot);
         snapshot
     }
 }

@@ -13,6 +13,7 @@ mod interner;
 pub mod labels;
 mod namespaced;
 pub mod object;
+mod operators;
 mod ownership;
 pub mod quantity;
 pub mod selector;

@@ -23,6 +23,10 @@ pub(crate) fn succeed(later: &mut Workload, earlier: &Workload) {
     if !later.changed && !later.stored {
         later.stored = earlier.stored && later.replicas == earlier.replicas;
         (later.revision, later.recorded) = (earlier.revision.clone(), earlier.recorded.clone());
+        if let (Some(later), Some(earlier)) = (&mut later.operated, &earlier.operated) {
+            // These come from its status, which a manifest lacks.
+            (later.selector, later.revision) = (earlier.selector.clone(), earlier.revision.clone());
+        }
         if let (Some(later), Some(earlier)) = (&mut later.daemon_set, &earlier.daemon_set) {
             later.uid = earlier.uid.clone();
         }

@@ -2,7 +2,7 @@
 
 use taintgate_model::{
     Str,
-    object::{Kind, Resources},
+    object::{Kind, Operated, Resources},
 };
 
 use crate::{
@@ -20,6 +20,9 @@ pub(crate) fn unmodelled(candidate: &Candidate<'_>) -> UncheckedSet {
     }
     if !(candidate.workload.kind == Kind::Pod && candidate.created) {
         of_admission(candidate, &mut found);
+    }
+    if let Some(operated) = &candidate.workload.operated {
+        of_operator(candidate, operated, &mut found);
     }
     if candidate.placer == Placer::DaemonSetController {
         return found;
@@ -43,6 +46,45 @@ pub(crate) fn unmodelled(candidate: &Candidate<'_>) -> UncheckedSet {
         );
     }
     found
+}
+
+/// More than operators give a sidecar by default, in the scheduler's units.
+const SIDECAR_ALLOWANCE: [(&str, i64); 2] = [("cpu", 250), ("memory", 256 << 20)];
+
+fn of_operator(candidate: &Candidate<'_>, operated: &Operated, found: &mut UncheckedSet) {
+    let Candidate {
+        state, workload, ..
+    } = *candidate;
+    (operated.unchecked.iter()).for_each(|reason| found.note("Operator", *reason));
+    let Some(sidecar) = operated.sidecar else {
+        return;
+    };
+    // At worst, all the pods that it lacks go to one node.
+    let lacking = workload.wanted().saturating_sub(workload.pods.len()).max(1);
+    let (mut tight, demand) = (state.no_nodes(), workload.spec.demand());
+    let mut full = state.no_nodes();
+    for (name, allowance) in SIDECAR_ALLOWANCE {
+        let own = demand
+            .iter()
+            .find(|(own, _)| own == name)
+            .map_or(0, |(_, amount)| *amount);
+        let all = own
+            .saturating_add(allowance)
+            .saturating_mul(i64::try_from(lacking).unwrap_or(i64::MAX));
+        tight.union_with(&state.free.short_of(name, all));
+        if own > 0 {
+            full.union_with(&state.free.short_of(name, own));
+        }
+    }
+    tight.difference_with(&full);
+    tight.intersect_with(&state.sized);
+    tight.intersect_with(&state.labels.accepted_by(candidate.placement));
+    let (snapshot, namespace) = (state.snapshot, &workload.namespace);
+    let is_limited = snapshot.quotas.within(namespace).next().is_some()
+        || snapshot.limit_ranges.within(namespace).next().is_some();
+    if is_limited || !tight.is_clear() {
+        found.note("Operator", format!("the operator adds the container {sidecar}, whose requests depend on its own settings"));
+    }
 }
 
 fn of_admission(candidate: &Candidate<'_>, found: &mut UncheckedSet) {

@@ -147,12 +147,14 @@ impl<'a> Source<'a> {
         );
         let (mut duplicates, mut warnings) = (Duplicates::new(&self.namespace), Vec::new());
         let mut any = false;
-        let collect = |file, found: Found<Result<Vec<Record>, Problem>>| {
+        let collect = |file, found: Found<Result<_, Problem>>| {
             match found {
                 Found::Unreadable(problem) => return Err(problem),
                 Found::Warning(problem) => warnings.push(inputs.locate(file, problem).to_string()),
                 Found::Object(records) => {
-                    for Record { at, object } in records? {
+                    let (records, unplaced): (Vec<Record>, Option<Problem>) = records?;
+                    warnings.extend(unplaced.map(|own| inputs.locate(file, own).to_string()));
+                    for Record { at, object } in records {
                         any = true;
                         duplicates.see(object.id(), file, at);
                         sink(object);
@@ -162,7 +164,7 @@ impl<'a> Source<'a> {
             Ok(())
         };
         inputs.read(
-            |_, manifest| manifest.sound_records(),
+            |_, manifest| manifest.records_to_place(),
             collect,
             |done| bar.set_position(done),
         )?;

@@ -149,7 +149,7 @@ fn a_cluster_api_pool_is_joined_from_its_objects_in_any_order() {
         &*machines("db", "db", "{key: db, effect: NoSchedule}"),
         &machines("web", "db", ""),
         &machines("unknown", "elsewhere", ""),
-        "{apiVersion: bootstrap.cluster.x-k8s.io/v1beta2, kind: KubeadmConfigTemplate, metadata: {name: db, namespace: default}, spec: {template: {spec: {joinConfiguration: {nodeRegistration: {kubeletExtraArgs: {node-labels: disk=ssd, register-with-taints: 'node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule'}}}}}}",
+        "{apiVersion: bootstrap.cluster.x-k8s.io/v1beta2, kind: KubeadmConfigTemplate, metadata: {name: db, namespace: default}, spec: {template: {spec: {joinConfiguration: {nodeRegistration: {kubeletExtraArgs: {node-labels: disk=ssd, register-with-taints: 'node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule'}}}}}}}",
     ];
     let on_ssd = format!("{ANYWHERE}, nodeSelector: {{disk: ssd}}");
     for _ in 0..2 {

@@ -1,7 +1,11 @@
 //! Tries remedies on the model, and keeps those that help.
 
 use serde::Serialize;
-use taintgate_model::{Snapshot, object::Kind, text::counted};
+use taintgate_model::{
+    Snapshot,
+    object::{Kind, Scale},
+    text::counted,
+};
 use taintgate_scheduler::{ClusterState, Replicas, Subject};
 
 use crate::{
@@ -98,8 +102,14 @@ pub(super) fn helpful(
             .changes
             .iter()
             .any(|change| matches!(change, trial::Change::AddNode(..)));
-        let gain = match subject.key().2 {
+        let workload = subject.workload();
+        let is_per_node = workload
+            .operated
+            .as_ref()
+            .is_some_and(|own| own.scale == Scale::EachNode);
+        let gain = match workload.acts_as() {
             Kind::DaemonSet if grows => continue,
+            _ if grows && is_per_node => continue,
             _ if after.wanted == 0 && feasible > 0 => {
                 format!("its pods would then fit {}", counted(feasible, "node"))
             }

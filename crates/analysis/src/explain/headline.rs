@@ -102,7 +102,7 @@ impl Headline<'_> {
                 .filter_map(|pod| pod.node())
                 .collect::<BTreeSet<_>>(),
         );
-        match subject.kind {
+        match subject.acts_as() {
             _ if state.host_count() == 0 && bound == 0 => {
                 format!("{title} cannot run: there are no nodes.")
             }

@@ -32,7 +32,10 @@ fn step(words: impl Into<String>, change: Change) -> Remedy {
     }
 }
 
-fn spec_path(subject: &Workload) -> &'static str {
+fn spec_path(subject: &Workload) -> &str {
+    if let Some(operated) = &subject.operated {
+        return &operated.spec_path;
+    }
     match subject.kind {
         Kind::Pod => "spec",
         Kind::CronJob => "spec.jobTemplate.spec.template.spec",

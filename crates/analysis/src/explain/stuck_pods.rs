@@ -152,7 +152,7 @@ pub fn stuck_pods(
             .wanted
             .saturating_sub(forecast::pods_of(snapshot, subject).len());
         if missing == 0
-            || matches!(workload.kind, Kind::CronJob | Kind::PodTemplate)
+            || matches!(workload.acts_as(), Kind::CronJob | Kind::PodTemplate)
             || !chosen(&workload.namespace, &workload.labels)
         {
             continue;

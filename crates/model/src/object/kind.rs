@@ -14,6 +14,8 @@ pub enum Kind {
     CronJob,
     ReplicationController,
     PodTemplate,
+    /// A custom resource from which an operator makes pods. It is read only from files.
+    Operator(&'static CustomKind),
     TaintGate,
     CsiNode,
     RuntimeClass,
@@ -34,8 +36,29 @@ pub enum Kind {
     Event,
 }
 
-/// Each kind's name, `apiVersion`, resource and short name, and whether it is namespaced; in the
-/// order of the enum.
+/// The names of a custom resource.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CustomKind {
+    /// Its API group.
+    pub group: &'static str,
+    /// As a manifest's `kind`.
+    pub name: &'static str,
+    /// Its plural.
+    pub resource: &'static str,
+    /// Its short name; empty for none.
+    pub short: &'static str,
+}
+
+impl CustomKind {
+    /// Whether kubectl would take this word for it: `ro`, `Rollout`, `rollouts.argoproj.io`.
+    pub fn is_called(&self, word: &str) -> bool {
+        let (name, group) = word.split_once('.').unwrap_or((word, self.group));
+        let mut names = [self.name, self.resource, self.short].into_iter();
+        !name.is_empty() && group == self.group && names.any(|own| own.eq_ignore_ascii_case(name))
+    }
+}
+
+/// Each built-in kind's name, `apiVersion`, resource and short name, and whether it is namespaced.
 #[rustfmt::skip]
 const KINDS: &[(Kind, &str, &str, &str, &str, bool)] = &[
     (Kind::Node, "Node", "v1", "nodes", "no", false),
@@ -86,7 +109,16 @@ impl Kind {
         Self::PodTemplate,
     ];
 
-    /// Every kind.
+    /// Its name, `apiVersion` and resource, and whether it is namespaced.
+    fn row(self) -> (&'static str, &'static str, &'static str, bool) {
+        match self {
+            Self::Operator(own) => (own.name, own.group, own.resource, true),
+            _ => (KINDS.iter().find(|row| row.0 == self))
+                .map_or_else(Default::default, |row| (row.1, row.2, row.3, row.5)),
+        }
+    }
+
+    /// Every kind but operators'.
     pub fn all() -> impl Iterator<Item = Self> {
         KINDS.iter().map(|row| row.0)
     }
@@ -114,7 +146,7 @@ impl Kind {
 
     /// Whether its objects are in namespaces.
     pub fn is_namespaced(self) -> bool {
-        KINDS[self as usize].5
+        self.row().3
     }
 
     /// Whether an object of it bears only on some pods, so that the rest can be answered without it.
@@ -124,17 +156,17 @@ impl Kind {
 
     /// As a manifest's `kind`.
     pub fn name(self) -> &'static str {
-        KINDS[self as usize].1
+        self.row().0
     }
 
-    /// The `apiVersion` under which a cluster serves it.
+    /// The `apiVersion` under which a cluster serves it. Of an operator's kind, only the group.
     pub fn api_version(self) -> &'static str {
-        KINDS[self as usize].2
+        self.row().1
     }
 
     /// As a URL and RBAC name it.
     pub fn resource(self) -> &'static str {
-        KINDS[self as usize].3
+        self.row().2
     }
 }
 

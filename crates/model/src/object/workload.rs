@@ -10,9 +10,9 @@ use crate::{
     de::or_default,
     labels::Labels,
     object::{
-        claim::Claim, daemon_set::DaemonSet, kind::Kind, node::Condition, owner::Owner,
-        placement::Placement, pod::Pod, pod_spec::PodSpec, recorded::Recorded, strategy::Strategy,
-        volume::Volume,
+        claim::Claim, daemon_set::DaemonSet, kind::Kind, node::Condition, operated::Operated,
+        owner::Owner, placement::Placement, pod::Pod, pod_spec::PodSpec, recorded::Recorded,
+        strategy::Strategy, volume::Volume,
     },
     selector::Selector,
 };
@@ -54,6 +54,8 @@ pub struct Workload {
     pub recorded: Vec<Recorded>,
     /// For a DaemonSet, what its controller goes by, which is not what admission makes of it.
     pub daemon_set: Option<DaemonSet>,
+    /// How its operator runs it, if it is a custom resource or one role of one.
+    pub operated: Option<Box<Operated>>,
 }
 
 /// How a StatefulSet numbers its pods.
@@ -92,6 +94,7 @@ impl Workload {
             old_pods: Vec::new(),
             recorded: Vec::new(),
             daemon_set: None,
+            operated: None,
         }
     }
 
@@ -116,6 +119,26 @@ impl Workload {
         } else {
             self.replicas.unwrap_or(1)
         }
+    }
+
+    /// Its kind or, for an operator's, the built-in one that it behaves like.
+    pub fn acts_as(&self) -> Kind {
+        self.operated.as_ref().map_or(self.kind, |own| own.acts_as)
+    }
+
+    /// What its pods' names begin with.
+    pub fn pod_prefix(&self) -> &Str {
+        let made = self
+            .operated
+            .as_ref()
+            .and_then(|own| own.stateful_set.as_ref());
+        made.unwrap_or(&self.name)
+    }
+
+    /// The name of its object. A role of a custom resource is named `OBJECT/ROLE`.
+    pub fn object_name(&self) -> &str {
+        let role = self.operated.as_ref().and(self.name.split_once('/'));
+        role.map_or(&self.name, |(object, _)| object)
     }
 
     /// What tells it from the others, in the order in which a snapshot has them.

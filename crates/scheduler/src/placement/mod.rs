@@ -50,7 +50,7 @@ struct Cast<'s, 'a> {
 
 /// A CronJob's next run and a PodTemplate take no room from pods that are wanted now.
 fn competes(subject: Subject<'_>) -> bool {
-    !matches!(subject.key().2, Kind::CronJob | Kind::PodTemplate)
+    !matches!(subject, Subject::Workload(own) if matches!(own.acts_as(), Kind::CronJob | Kind::PodTemplate))
 }
 
 impl<'a> ClusterState<'a> {

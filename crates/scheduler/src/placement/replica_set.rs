@@ -70,7 +70,7 @@ impl<'a> ReplicaSet<'a> {
         is_leaving: &dyn Fn(&Pod) -> bool,
     ) {
         (self.template, self.wanted) = (Some(workload), workload.wanted());
-        if workload.kind == Kind::Deployment {
+        if workload.acts_as() == Kind::Deployment {
             (self.surge, self.unavailable) = workload.strategy.surge_and_unavailable(self.wanted);
         }
         for (indices, is_old) in [(&workload.pods, false), (&workload.old_pods, true)] {

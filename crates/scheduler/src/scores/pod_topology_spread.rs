@@ -45,17 +45,18 @@ fn system_defaults(pod: &Candidate<'_>) -> Vec<Spread> {
         Kind::StatefulSet,
     ];
     let constraints = [(HOSTNAME, 3), ("topology.kubernetes.io/zone", 5)].into_iter();
-    (constraints.filter(|_| pod.pod.spec.spread.is_empty() && kinds.contains(&pod.workload.kind)))
-        .map(|(key, max_skew)| Spread {
-            max_skew,
-            topology_key: key.into(),
-            label_selector: Some(Selector {
-                match_labels: pod.pod.labels.clone(),
-                ..Selector::default()
-            }),
-            ..Spread::default()
-        })
-        .collect()
+    (constraints
+        .filter(|_| pod.pod.spec.spread.is_empty() && kinds.contains(&pod.workload.acts_as())))
+    .map(|(key, max_skew)| Spread {
+        max_skew,
+        topology_key: key.into(),
+        label_selector: Some(Selector {
+            match_labels: pod.pod.labels.clone(),
+            ..Selector::default()
+        }),
+        ..Spread::default()
+    })
+    .collect()
 }
 
 fn prepare(pod: &Candidate<'_>) -> Option<Box<dyn Scorer>> {

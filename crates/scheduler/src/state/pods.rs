@@ -68,7 +68,7 @@ impl<'a> From<&'a Workload> for BoundPod<'a> {
     fn from(workload: &'a Workload) -> Self {
         Self {
             namespace: &workload.namespace,
-            name: &workload.name,
+            name: workload.pod_prefix(),
             ordinal: None,
             labels: &workload.labels,
             spec: &workload.spec,

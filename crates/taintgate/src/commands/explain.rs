@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use taintgate_analysis::explain;
 use taintgate_cluster::{Pods, Scope};
+use taintgate_manifest::operator_kinds;
 use taintgate_model::{
     Host, Snapshot, object::Kind, selector::Selector, syntax::is_subdomain, text::joined,
     time::Timestamp,
@@ -50,9 +51,19 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
     let explicable = |kind: &Kind| {
         [Kind::Node, Kind::NodePool, Kind::Pod].contains(kind) || Kind::WORKLOADS.contains(kind)
     };
-    let kind = Kind::from_word(word).filter(explicable).with_context(|| {
-        format!("cannot explain {word:?}; write TYPE/NAME, where TYPE is one of {}; or write pods, nodes or pools for all of them", joined(["pod", "node", "pool"].map(String::from).into_iter().chain(Kind::WORKLOADS.map(|kind| kind.name().to_lowercase())), ", "))
+    let custom =
+        || operator_kinds().find(|kind| matches!(kind, Kind::Operator(own) if own.is_called(word)));
+    let kind = Kind::from_word(word).filter(explicable).or_else(custom).with_context(|| {
+        let workloads = Kind::WORKLOADS.map(|kind| kind.name().to_lowercase());
+        format!("cannot explain {word:?}; write TYPE/NAME, where TYPE is one of pod, node, pool, {}, or with -f an operator's kind such as rollout; or write pods, nodes or pools for all of them", joined(workloads, ", "))
     })?;
+    ensure!(
+        !matches!(kind, Kind::Operator(_)) || !args.source.files.is_empty(),
+        "{} objects are read only from files, and on a cluster what their operator makes is read instead; explain one of its pods or workloads, or pipe `kubectl get {}.{} -o yaml` into `taintgate simulate --live -f -`",
+        kind.name(),
+        kind.resource(),
+        kind.api_version()
+    );
     ensure!(
         name.is_none() || args.selector.is_none(),
         "give a name or -l, not both"
@@ -158,10 +169,24 @@ async fn workload(args: &Args, source: &Source<'_>, kind: Kind, name: &str) -> R
     let snapshot = source.read(&scope).await?;
     // Files have no current namespace, so there a name that is unique is enough.
     let anywhere = args.source.all_namespaces || source.api.is_none() && !source.namespace_given;
-    let subject = find(&snapshot, kind, name, namespace, anywhere)?;
+    let roles = find(&snapshot, kind, name, namespace, anywhere)?;
 
     warn_of_gaps(&snapshot);
-    let report = explain::workload(&snapshot, subject);
+    let mut reports: Vec<_> = roles
+        .iter()
+        .map(|role| explain::workload(&snapshot, *role))
+        .collect();
+    let rank = |own: &explain::WorkloadReport| (!own.is_finding, !own.replicas.is_short());
+    reports.sort_by_key(rank);
+    let mut report = reports.remove(0);
+    for other in reports {
+        report.notes.push(format!(
+            "Another role, which `explain {}/{}` covers: {}",
+            kind.name().to_lowercase(),
+            other.name,
+            other.verdict
+        ));
+    }
     match args.output {
         Format::Text => output::print(&render::workload(&report))?,
         Format::Json => output::json(&report, true)?,
@@ -173,13 +198,14 @@ async fn workload(args: &Args, source: &Source<'_>, kind: Kind, name: &str) -> R
     }))
 }
 
+/// At least one subject: the object, or each of its roles.
 fn find<'a>(
     snapshot: &'a Snapshot,
     kind: Kind,
     name: &str,
     namespace: &str,
     anywhere: bool,
-) -> Result<Subject<'a>> {
+) -> Result<Vec<Subject<'a>>> {
     let pods = snapshot
         .pods
         .iter()
@@ -188,21 +214,34 @@ fn find<'a>(
     let workloads = snapshot
         .workloads
         .iter()
-        .filter(|w| w.kind == kind && w.name == name)
+        .filter(|w| w.kind.name() == kind.name() && (w.name == name || w.object_name() == name))
+        .filter(|w| w.kind == kind || w.operated.is_some())
         .map(Subject::Workload);
     let mut found: Vec<_> = pods.chain(workloads).collect();
-    let here = found
+    let mut namespaces: Vec<_> = found
         .iter()
-        .position(|subject| subject.key().0 == namespace);
-    if let Some(index) = here.or((anywhere && found.len() == 1).then_some(0)) {
-        return Ok(found.swap_remove(index));
+        .map(|subject| subject.key().0.as_str())
+        .collect();
+    namespaces.dedup();
+    let chosen = match namespaces[..] {
+        [only] if anywhere => only,
+        _ => namespace,
+    };
+    if namespaces.contains(&chosen) {
+        found.retain(|subject| subject.key().0 == chosen);
+        return Ok(found);
+    }
+    if let Some((id, why)) =
+        (snapshot.malformed.iter()).find(|(id, _)| id.kind == kind && id.name == name)
+    {
+        bail!("{id} cannot be explained: {why}; add it with -f");
     }
     let what = format!("{} {name:?}", kind.name().to_lowercase());
     Err(match snapshot.unread.get(&kind) {
         _ if !found.is_empty() => {
             anyhow!(
                 "there is no {what} in namespace {namespace}; pass -n with one of: {}",
-                joined(found.iter().map(|s| s.key().0), ", ")
+                joined(namespaces, ", ")
             )
         }
         Some(reason) => anyhow!(
