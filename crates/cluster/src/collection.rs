@@ -145,6 +145,19 @@ struct Groups {
 struct Group {
     name: Str,
     preferred_version: Option<GroupVersion>,
+    /// The most preferred first.
+    #[serde(default)]
+    versions: Vec<GroupVersion>,
+}
+
+#[derive(Deserialize)]
+struct Resources {
+    resources: Vec<Resource>,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    name: Str,
 }
 
 #[derive(Deserialize)]
@@ -153,9 +166,9 @@ struct GroupVersion {
     group_version: Str,
 }
 
-/// What discovery says of a custom resource whose list failed.
+/// What discovery says of a custom or optional resource whose list failed.
 pub(crate) enum Served {
-    /// The cluster does not have the CRD.
+    /// The cluster does not have the kind.
     No,
     /// It has the kind under another version.
     As(Collection),
@@ -190,15 +203,20 @@ impl Api {
     /// proxy answers 404 to everything. The list of groups, which every account may read, does,
     /// unless it lacks `apps` too: then it is from an API server that has yet to fill it.
     pub(crate) async fn served(&self, collection: &Collection, error: &ApiError) -> Served {
-        let custom = matches!(collection.kind, Kind::TaintGate | Kind::NodePool);
-        if !custom || !matches!(error.code(), Some(403 | 404)) {
+        let is_of_devices = Kind::DEVICES.contains(&collection.kind);
+        let optional = is_of_devices || matches!(collection.kind, Kind::TaintGate | Kind::NodePool);
+        if !optional || !matches!(error.code(), Some(403 | 404)) {
             return Served::Unknown;
         }
         let Ok(Groups { groups }) = self.within(DISCOVERY_DEADLINE, self.get("/apis")).await else {
             return Served::Unknown;
         };
         let find = |name: &str| groups.iter().find(|group| group.name == name);
-        match find(group(&collection.version)).map(|group| &group.preferred_version) {
+        let found = find(group(&collection.version));
+        if let Some(group) = found.filter(|_| is_of_devices) {
+            return self.served_among(collection, &group.versions).await;
+        }
+        match found.map(|group| &group.preferred_version) {
             None if find("apps").is_some() => Served::No,
             // Karpenter's versions differ in nothing that is read here. A later TaintGate may.
             Some(Some(preferred))
@@ -212,5 +230,31 @@ impl Api {
             }
             _ => Served::Unknown,
         }
+    }
+
+    /// For a group whose versions each have only some of its kinds. The records read them all.
+    async fn served_among(&self, collection: &Collection, versions: &[GroupVersion]) -> Served {
+        for GroupVersion { group_version } in versions {
+            let path = format!("/apis/{group_version}");
+            let Ok(Resources { resources }) =
+                self.within(DISCOVERY_DEADLINE, self.get(&path)).await
+            else {
+                return Served::Unknown;
+            };
+            if resources
+                .iter()
+                .any(|own| own.name == collection.kind.resource())
+            {
+                let version = group_version.clone();
+                return match version == collection.version {
+                    true => Served::Unknown,
+                    false => Served::As(Collection {
+                        version,
+                        ..collection.clone()
+                    }),
+                };
+            }
+        }
+        Served::No
     }
 }

@@ -25,7 +25,7 @@ pub struct Scope {
     pub workloads: (Vec<Kind>, Option<Str>),
     /// Whether to read what admission depends on.
     pub admission: bool,
-    /// Whether to read what says where volumes are, or can be made.
+    /// Whether to read what says where volumes and devices are, or can be made.
     pub storage: bool,
     /// Whether to read the events that say why pods were not created.
     pub events: bool,
@@ -87,7 +87,8 @@ impl Scope {
             (Kind::CsiDriver, self.storage),
             (Kind::CsiStorageCapacity, self.storage),
         ];
-        let whole = whole.into_iter().filter(|(_, wanted)| *wanted);
+        let devices = Kind::DEVICES.map(|kind| (kind, self.storage));
+        let whole = (whole.into_iter().chain(devices)).filter(|(_, wanted)| *wanted);
         lists.extend(whole.map(|(kind, _)| Collection::all(kind)));
         let (kinds, namespace) = &self.workloads;
         lists.extend(kinds.iter().map(|&kind| {

@@ -147,6 +147,41 @@ impl Builder {
                     &mut own.metadata
                 });
             }
+            Object::ResourceClaim(claim) => {
+                // Applying a claim's manifest again leaves it allocated.
+                let own = Some(&claim.metadata.namespace).filter(|own| !own.is_empty());
+                let earlier = snapshot
+                    .resource_claims
+                    .get(own.unwrap_or(namespace), &claim.metadata.name);
+                if claim.metadata.created.is_some()
+                    || earlier.is_none_or(|own| own.metadata.created.is_none())
+                {
+                    put(&mut snapshot.resource_claims, namespace, *claim, |own| {
+                        &mut own.metadata
+                    });
+                }
+            }
+            Object::ResourceClaimTemplate(template) => put(
+                &mut snapshot.resource_claim_templates,
+                namespace,
+                *template,
+                |own| &mut own.metadata,
+            ),
+            Object::ResourceSlice(own) => drop(
+                snapshot
+                    .resource_slices
+                    .insert(own.metadata.name.clone(), *own),
+            ),
+            Object::DeviceClass(own) => drop(
+                snapshot
+                    .device_classes
+                    .insert(own.metadata.name.clone(), *own),
+            ),
+            Object::DeviceTaintRule(own) => drop(
+                snapshot
+                    .device_taint_rules
+                    .insert(own.metadata.name.clone(), *own),
+            ),
             Object::StorageCapacity(room) => {
                 put(&mut snapshot.storage_capacities, namespace, room, |own| {
                     &mut own.metadata

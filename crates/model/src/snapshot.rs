@@ -12,6 +12,7 @@ use crate::{
         budget::Budget,
         claim::Claim,
         csi_node::CsiNode,
+        device::{DeviceClass, DeviceTaintRule, ResourceSlice},
         id::ObjectId,
         kind::Kind,
         lease::Lease,
@@ -19,6 +20,7 @@ use crate::{
         persistent_volume::PersistentVolume,
         pod::Pod,
         policy::{LimitRange, PriorityClass, ResourceQuota},
+        resource_claim::{ResourceClaim, ResourceClaimTemplate},
         runtime_class::RuntimeClass,
         storage_class::{CsiDriver, StorageCapacity, StorageClass},
         taint_gate::TaintGate,
@@ -69,6 +71,16 @@ pub struct Snapshot {
     pub csi_drivers: BTreeMap<Str, CsiDriver>,
     /// The CSIStorageCapacity objects.
     pub storage_capacities: Namespaced<Box<StorageCapacity>>,
+    /// The ResourceClaims.
+    pub resource_claims: Namespaced<ResourceClaim>,
+    /// The ResourceClaimTemplates.
+    pub resource_claim_templates: Namespaced<ResourceClaimTemplate>,
+    /// The ResourceSlices, by name.
+    pub resource_slices: BTreeMap<Str, ResourceSlice>,
+    /// The DeviceClasses, by name.
+    pub device_classes: BTreeMap<Str, DeviceClass>,
+    /// The DeviceTaintRules, by name.
+    pub device_taint_rules: BTreeMap<Str, DeviceTaintRule>,
     /// The keys that some pool declares as startup taints.
     pub startup_keys: BTreeSet<Str>,
 }

@@ -96,7 +96,7 @@ impl TestCluster {
     }
 
     /// With a Deployment of this pod spec, whose pods are labelled `app=web`.
-    fn snapshot(&self, spec: Value) -> Snapshot {
+    pub(crate) fn snapshot(&self, spec: Value) -> Snapshot {
         let template = json!({"metadata": {"labels": {"app": "web"}}, "spec": spec});
         let subject = json!({"kind": "Deployment", "metadata": {"name": "web"}, "spec": {"template": template}});
         let mut builder = Builder::new("default");

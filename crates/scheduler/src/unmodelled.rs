@@ -27,9 +27,6 @@ pub(crate) fn unmodelled(candidate: &Candidate<'_>) -> UncheckedSet {
     if candidate.placer == Placer::DaemonSetController {
         return found;
     }
-    if spec.has_claims {
-        found.note("DynamicResources", "resource claims are not modelled");
-    }
     if spec.gated {
         found.note(
             "SchedulingGates",

@@ -112,8 +112,8 @@ pub fn stuck_pods(
         .filter(|pod| pod.is_pending() || pod.starting && !pod.state.terminating);
     for pod in waiting.filter(|pod| chosen(&pod.state.namespace, &pod.labels)) {
         // Replicas share their spec and their labels, and so their answer, unless each has claims of its own.
-        let own_name =
-            Some(&pod.state.name).filter(|_| !pod.spec.volumes.is_empty() || pod.spec.has_claims);
+        let own_name = Some(&pod.state.name)
+            .filter(|_| !pod.spec.volumes.is_empty() || !pod.spec.resource_claims.is_empty());
         let key = (
             &pod.state.namespace,
             ptr::from_ref(&*pod.spec),

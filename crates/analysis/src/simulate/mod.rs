@@ -12,7 +12,7 @@ pub use gates::{Ending, GateOutcome};
 pub use node_groups::{NodeGroup, node_groups};
 use serde::Serialize;
 use taintgate_model::{
-    Snapshot, Str,
+    Str,
     object::{Placed, Pod, Recorded, Workload},
     taint::{Effect, Taint},
 };
@@ -188,9 +188,8 @@ pub(crate) fn open_gates(snapshot: &GatedSnapshot) -> Simulation<'_> {
     }
     Simulation {
         workloads: Vec::new(),
+        evictions: evictions(&state),
         state,
-        // Eviction does not wait for a gate, so it goes by the taints at the start.
-        evictions: evictions(snapshot),
         gates,
         unlifted: kept,
     }
@@ -207,8 +206,10 @@ pub(crate) fn with_open_pools(snapshot: &GatedSnapshot) -> ClusterState<'_> {
     state
 }
 
-/// The pods that the nodes' NoExecute taints delete.
-pub fn evictions(snapshot: &Snapshot) -> Vec<Evicted> {
+/// The pods that the NoExecute taints of nodes and of devices delete. Eviction does not wait for a
+/// gate, so it goes by the taints at the start.
+fn evictions(state: &ClusterState<'_>) -> Vec<Evicted> {
+    let snapshot = state.snapshot();
     let nodes = snapshot.hosts.iter().map(|host| &host.node);
     let evicting: HashMap<&Str, &[Taint]> = (nodes
         .filter(|node| node.taints.iter().any(|t| t.effect == Effect::NoExecute)))
@@ -219,7 +220,10 @@ pub fn evictions(snapshot: &Snapshot) -> Vec<Evicted> {
         .iter()
         .filter(|pod| !pod.state.terminating)
         .filter_map(|pod| {
-            let found = eviction(&pod.spec.placement, evicting.get(pod.node()?)?)?;
+            let by_node = (evicting.get(pod.node()?))
+                .and_then(|taints| eviction(&pod.spec.placement, taints));
+            let both = by_node.into_iter().chain(state.device_eviction(pod));
+            let found = both.min_by_key(|own| own.after_seconds)?;
             Some(Evicted::of(pod, found.after_seconds, found.taint))
         });
     evicted.collect()

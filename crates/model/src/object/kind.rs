@@ -31,6 +31,11 @@ pub enum Kind {
     StorageClass,
     CsiDriver,
     CsiStorageCapacity,
+    ResourceClaim,
+    ResourceClaimTemplate,
+    ResourceSlice,
+    DeviceClass,
+    DeviceTaintRule,
     ResourceQuota,
     PriorityClass,
     Event,
@@ -86,6 +91,11 @@ const KINDS: &[(Kind, &str, &str, &str, &str, bool)] = &[
     (Kind::StorageClass, "StorageClass", "storage.k8s.io/v1", "storageclasses", "sc", false),
     (Kind::CsiDriver, "CSIDriver", "storage.k8s.io/v1", "csidrivers", "csidriver", false),
     (Kind::CsiStorageCapacity, "CSIStorageCapacity", "storage.k8s.io/v1", "csistoragecapacities", "csistoragecapacity", true),
+    (Kind::ResourceClaim, "ResourceClaim", "resource.k8s.io/v1", "resourceclaims", "resourceclaim", true),
+    (Kind::ResourceClaimTemplate, "ResourceClaimTemplate", "resource.k8s.io/v1", "resourceclaimtemplates", "resourceclaimtemplate", true),
+    (Kind::ResourceSlice, "ResourceSlice", "resource.k8s.io/v1", "resourceslices", "resourceslice", false),
+    (Kind::DeviceClass, "DeviceClass", "resource.k8s.io/v1", "deviceclasses", "deviceclass", false),
+    (Kind::DeviceTaintRule, "DeviceTaintRule", "resource.k8s.io/v1alpha3", "devicetaintrules", "devicetaintrule", false),
     (Kind::ResourceQuota, "ResourceQuota", "v1", "resourcequotas", "quota", true),
     (Kind::PriorityClass, "PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", "pc", false),
     (Kind::Event, "Event", "v1", "events", "ev", true),
@@ -107,6 +117,15 @@ impl Kind {
         Self::CronJob,
         Self::ReplicationController,
         Self::PodTemplate,
+    ];
+
+    /// The kinds of dynamic resource allocation.
+    pub const DEVICES: [Self; 5] = [
+        Self::ResourceClaim,
+        Self::ResourceClaimTemplate,
+        Self::ResourceSlice,
+        Self::DeviceClass,
+        Self::DeviceTaintRule,
     ];
 
     /// Its name, `apiVersion` and resource, and whether it is namespaced.

@@ -49,4 +49,7 @@ pub struct Annotations {
     /// A claim's: the node that its volume is being made for.
     #[serde(rename = "volume.kubernetes.io/selected-node")]
     pub selected_node: Option<Str>,
+    /// A ResourceClaim's: the entry of its pod's `resourceClaims` that it was made for.
+    #[serde(rename = "resource.kubernetes.io/pod-claim-name")]
+    pub pod_claim_name: Option<Str>,
 }

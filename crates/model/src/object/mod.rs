@@ -11,6 +11,7 @@ pub(crate) mod containers;
 pub(crate) mod csi_node;
 pub(crate) mod daemon_set;
 pub(crate) mod decode;
+pub(crate) mod device;
 pub(crate) mod dump_info;
 pub(crate) mod id;
 pub(crate) mod kind;
@@ -27,6 +28,7 @@ pub(crate) mod pod_spec;
 pub(crate) mod policy;
 pub(crate) mod pool;
 pub(crate) mod recorded;
+pub(crate) mod resource_claim;
 pub(crate) mod resources;
 pub(crate) mod runtime_class;
 pub(crate) mod storage_class;
@@ -42,6 +44,10 @@ pub use containers::{Container, Containers, Lifetime, Requirements};
 pub use csi_node::{CsiNode, CsiNodeDriver};
 pub use daemon_set::DaemonSet;
 pub use decode::Object;
+pub use device::{
+    Attribute, Device, DeviceClass, DeviceClassSpec, DeviceTaintRule, DeviceTaintRuleSpec,
+    DeviceTaintSelector, NodeAccess, ResourcePool, ResourceSlice, SliceSpec,
+};
 pub use dump_info::DumpInfo;
 pub use id::ObjectId;
 pub use kind::{CustomKind, Kind, group};
@@ -58,6 +64,10 @@ pub use pod_spec::{HostPort, PodSpec, Spread};
 pub use policy::{Limit, LimitRange, PriorityClass, ResourceQuota};
 pub use pool::{Pool, PoolObject};
 pub use recorded::{Event, Recorded};
+pub use resource_claim::{
+    AllocatedDevice, Allocation, DeviceClaim, DeviceConstraint, DeviceRequest, ExactRequest,
+    PodResourceClaim, ResourceClaim, ResourceClaimTemplate,
+};
 pub use resources::Resources;
 pub use runtime_class::{Overhead, RuntimeClass, Scheduling};
 pub use storage_class::{CsiDriver, StorageCapacity, StorageClass, TopologyLabel, TopologyTerm};

@@ -11,6 +11,7 @@ use crate::{
     object::{
         containers::{Container, Containers, Lifetime, Requirements},
         placement::{Affinity, Placement},
+        resource_claim::PodResourceClaim,
         resources::Resources,
         volume::{Volume, VolumeWire},
     },
@@ -52,8 +53,8 @@ pub struct PodSpec {
     pub volumes: Vec<(Str, Volume)>,
     /// Whether it keeps data in an `emptyDir`.
     pub has_empty_dir: bool,
-    /// Whether it has DRA claims.
-    pub has_claims: bool,
+    /// Its claims on devices.
+    pub resource_claims: Vec<PodResourceClaim>,
     /// Why the API server would refuse to create it, if we can tell.
     pub inadmissible: Option<Str>,
 }
@@ -141,7 +142,7 @@ struct Wire {
     runtime_class_name: Option<Str>,
     scheduler_name: Option<Str>,
     scheduling_gates: Option<Vec<IgnoredAny>>,
-    resource_claims: Option<Vec<IgnoredAny>>,
+    resource_claims: Option<Vec<PodResourceClaim>>,
     volumes: Option<Vec<VolumeWire>>,
 }
 
@@ -257,7 +258,7 @@ impl From<Wire> for PodSpec {
             volumes: (volumes.into_iter())
                 .filter_map(|volume| Some((volume.name.clone(), volume.into_volume()?)))
                 .collect(),
-            has_claims: any(wire.resource_claims),
+            resource_claims: wire.resource_claims.unwrap_or_default(),
             inadmissible: None,
         }
     }

@@ -1,6 +1,7 @@
 //! The scheduler's filters. Each is one file, named after its plugin, and one line of [`FILTERS`].
 
 mod admission;
+mod dynamic_resources;
 mod inter_pod_affinity;
 mod node_affinity;
 mod node_name;
@@ -33,6 +34,7 @@ pub(crate) const FILTERS: &[Filter] = &[
     volume_zone::FILTER,
     pod_topology_spread::FILTER,
     inter_pod_affinity::FILTER,
+    dynamic_resources::FILTER,
 ];
 
 /// The table of filters in docs/model.md, in Markdown.

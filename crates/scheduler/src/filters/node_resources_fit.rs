@@ -5,7 +5,7 @@ use taintgate_model::{object::Kind, quantity::Quantity};
 use crate::{
     failure::FailureReason,
     filter::{Candidate, Filter, FilterResult, Placer},
-    node_set::complement,
+    node_set::{complement, without},
 };
 
 pub(super) const FILTER: Filter = Filter {
@@ -21,7 +21,12 @@ fn check<'s>(pod: &Candidate<'s>, result: &mut FilterResult<'s>) {
     let short_of = |name: &str, amount| &state.free.short_of(name, amount) & &state.sized;
     result.reject(short_of("pods", 1), |_| FailureReason::TooManyPods);
     for (name, amount) in pod.workload.spec.demand() {
-        result.reject(short_of(&name, amount), move |_| {
+        // Where a DeviceClass backs the resource, DynamicResources decides.
+        let short = without(
+            short_of(&name, amount),
+            &state.resource_claims.providing(&name),
+        );
+        result.reject(short, move |_| {
             FailureReason::Insufficient(name.clone(), Quantity::from_scheduled(amount, &name))
         });
     }

@@ -151,6 +151,9 @@ impl<'s, 'a> Play<'s, 'a> {
             self.state
                 .quotas
                 .charge(pod.namespace, || Usage::of_pod(pod.spec), -1);
+            if self.state.resource_claims.concern(pod.spec) {
+                self.state.delete_resource_claims(pod, node);
+            }
         }
         (self.feasible, self.scores) = (None, None);
         self.deletions += 1;
@@ -199,6 +202,7 @@ impl<'s, 'a> Play<'s, 'a> {
         }
         self.work += 1;
         self.create_claims(next.pod);
+        self.state.create_resource_claims(next.pod);
         let nominated = next
             .nominated
             .and_then(|name| self.state.snapshot.host_index(name));
@@ -256,7 +260,7 @@ impl<'s, 'a> Play<'s, 'a> {
             feasible.count -= 1;
         }
         self.feasible = Some(feasible);
-        match self.state.sized.contains(node) || has_ports || !next.is_node_local() {
+        match self.state.sized.contains(node) || has_ports || !next.is_node_local(self.state) {
             true => Landing::Node,
             false => Landing::Unbounded,
         }
@@ -266,7 +270,7 @@ impl<'s, 'a> Play<'s, 'a> {
         let kept = self
             .feasible
             .take()
-            .filter(|own| ptr::eq(own.spec, next.pod.spec) && next.is_node_local());
+            .filter(|own| ptr::eq(own.spec, next.pod.spec) && next.is_node_local(self.state));
         kept.unwrap_or_else(|| {
             let mut candidate = next.candidate(self.state);
             candidate.pinned = None;
@@ -313,6 +317,16 @@ impl<'s, 'a> Play<'s, 'a> {
         if !next.pod.spec.volumes.is_empty() {
             self.ties.turn_to(node);
             (self.state).bind_claims(next.pod, node, &mut self.ties, &mut self.report.unchecked);
+        }
+        let is_scheduled = next.pod.spec.placement.node_name.is_empty();
+        if is_scheduled && self.state.resource_claims.concern(next.pod.spec) {
+            self.ties.turn_to(node);
+            (self.state).allocate_devices(
+                next.pod,
+                node,
+                &mut self.ties,
+                &mut self.report.unchecked,
+            );
         }
         let owner = self.turn.map(|(index, _)| index);
         self.record(

@@ -172,7 +172,7 @@ impl<'a> Preemptor<'a> {
         for node in round_from(&hopeful, self.cursor) {
             let fits = |state: &ClusterState<'a>| {
                 state.has_room(node, &demand)
-                    && (for_room.contains(node) && next.is_node_local()
+                    && (for_room.contains(node) && next.is_node_local(state)
                         || next.fit(state).feasible().contains(node))
             };
             found.extend(self.victims_on(state, node, next.pod.priority(), &fits, ties));

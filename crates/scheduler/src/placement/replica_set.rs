@@ -141,11 +141,20 @@ impl<'a> ReplicaSet<'a> {
                 .saturating_sub(self.old.len()),
         );
         let count = most.saturating_sub(existing);
+        let first = self.created.end;
         self.created.end += if count > 0 {
             play.create(template.into(), count)
         } else {
             0
         };
+        // A pod that never gets a node has its ResourceClaims all the same, and they use up quota.
+        if !template.spec.resource_claims.is_empty()
+            && play.state.quotas.has_any(&template.namespace)
+        {
+            for ordinal in (first..self.created.end).take(play.allowance) {
+                (play.state).create_resource_claims(NextPod::new(template, ordinal, true).pod);
+            }
+        }
     }
 
     /// While old pods are left it binds only one, since that may let another of them go.
@@ -154,9 +163,9 @@ impl<'a> ReplicaSet<'a> {
         let goes_on = |bound: usize| bound == before || self.old.is_empty();
         self.pending.retain(|pod| {
             let next = NextPod::of_pod(pod);
-            let is_like_stuck = stuck
-                .as_ref()
-                .is_some_and(|own| ptr::eq(own.pod.spec, next.pod.spec) && next.is_node_local());
+            let is_like_stuck = stuck.as_ref().is_some_and(|own| {
+                ptr::eq(own.pod.spec, next.pod.spec) && next.is_node_local(play.state)
+            });
             let placed =
                 goes_on(self.bound) && !is_like_stuck && play.schedule(&next) != Landing::Nowhere;
             self.bound += usize::from(placed);

@@ -114,11 +114,11 @@ impl<'a> NextPod<'a> {
     }
 
     /// Whether its like on one node can never keep it off another.
-    pub(super) fn is_node_local(&self) -> bool {
+    pub(super) fn is_node_local(&self, state: &ClusterState<'_>) -> bool {
         let (spec, affinity) = (self.pod.spec, &self.pod.spec.placement.affinity);
         spec.spread.is_empty()
             && spec.volumes.is_empty()
-            && !spec.has_claims
+            && !state.resource_claims.concern(spec)
             && affinity.pod_affinity.required.is_empty()
             && affinity.pod_anti_affinity.required.is_empty()
     }

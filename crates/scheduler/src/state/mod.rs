@@ -6,6 +6,7 @@ pub(crate) mod labels;
 pub(crate) mod load;
 pub(crate) mod pods;
 pub(crate) mod quota;
+pub(crate) mod resource_claims;
 mod resources;
 mod taints;
 
@@ -31,6 +32,7 @@ use crate::{
         load::{Load, scored},
         pods::{BoundPod, NodeCounts, PodIndex},
         quota::Quotas,
+        resource_claims::ResourceClaims,
         resources::FreeResources,
         taints::TaintIndex,
     },
@@ -52,6 +54,7 @@ pub struct ClusterState<'a> {
     pub(crate) pods: PodIndex<'a>,
     pub(crate) ports: BTreeMap<&'a HostPort, NodeCounts>,
     pub(crate) claims: Claims<'a>,
+    pub(crate) resource_claims: ResourceClaims<'a>,
     pub(crate) attachments: Attachments<'a>,
     pub(crate) quotas: Quotas<'a>,
     /// For each host, its CPU and memory, and what its pods request of them.
@@ -77,6 +80,7 @@ impl<'a> ClusterState<'a> {
         let mut state = Self {
             snapshot,
             hosts: hosts.iter().map(Cow::Borrowed).collect(),
+            resource_claims: ResourceClaims::new(snapshot, &labels),
             labels,
             quotas: Quotas::new(snapshot, claims.default_class.unwrap_or_default()),
             claims,
@@ -119,10 +123,15 @@ impl<'a> ClusterState<'a> {
         present
     }
 
-    /// [`Self::remove_pod`], for a pod of the snapshot's and the node that it has there.
+    /// [`Self::remove_pod`], for a pod of the snapshot's and the node that it has there. Its devices are freed for good.
     pub fn unbind(&mut self, pod: &'a Pod) -> bool {
         let node = pod.node().and_then(|name| self.snapshot.host_index(name));
-        node.is_some_and(|node| !pod.finished && self.remove_pod(pod.into(), node))
+        let removed = node.is_some_and(|node| !pod.finished && self.remove_pod(pod.into(), node));
+        if removed && self.resource_claims.concern(&pod.spec) {
+            self.resource_claims.release(pod.into(), true);
+            self.resource_claims.commit();
+        }
+        removed
     }
 
     /// Gives a node these taints. Returns those that it had, which undo it.
@@ -154,10 +163,11 @@ impl<'a> ClusterState<'a> {
         }
     }
 
-    /// Forgets what new pods have been given besides their nodes: quota and volumes.
+    /// Forgets what new pods have been given besides their nodes: quota, volumes and devices.
     pub(crate) fn reset_reservations(&mut self) {
         self.claims.reset();
         self.quotas.reset();
+        self.resource_claims.reset();
     }
 
     /// What it was made from.
@@ -192,7 +202,9 @@ impl<'a> ClusterState<'a> {
 
     /// Whether a host has room for one more pod of this demand.
     pub(crate) fn has_room(&self, node: usize, demand: &[(Str, i64)]) -> bool {
-        let enough = |name: &str, amount: i64| self.free.on(node, name) >= amount.into();
+        let enough = |name: &str, amount: i64| {
+            self.free.on(node, name) >= amount.into() || self.resource_claims.provide(name, node)
+        };
         !self.sized.contains(node)
             || enough("pods", 1) && demand.iter().all(|(name, amount)| enough(name, *amount))
     }

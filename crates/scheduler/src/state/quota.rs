@@ -5,7 +5,7 @@ use std::{collections::HashMap, ops::Add, ptr};
 use smol_str::format_smolstr;
 use taintgate_model::{
     Snapshot, Str,
-    object::{ClaimSpec, PodSpec, ResourceQuota, Resources},
+    object::{ClaimSpec, DeviceClaim, PodSpec, ResourceQuota, Resources},
     quantity::Quantity,
     selector::Expression,
 };
@@ -78,6 +78,34 @@ impl<'s> Usage<'s> {
                 .map(|(name, amount)| (name.into(), amount)))
             .chain(by_class),
         )
+    }
+
+    /// `claimEvaluator.Usage`. Each request counts for the most that it could get of each class.
+    pub(crate) fn of_resource_claims<'c>(
+        claims: impl IntoIterator<Item = &'c DeviceClaim>,
+    ) -> Self {
+        let mut amounts = Resources::default();
+        for claim in claims {
+            amounts.put(
+                &"count/resourceclaims.resource.k8s.io".into(),
+                Quantity::units(1),
+                Add::add,
+            );
+            for request in &claim.requests {
+                let mut most = Resources::default();
+                for own in &request.alternatives {
+                    let count = own.count.unwrap_or(DeviceClaim::MOST_DEVICES);
+                    let name = format_smolstr!("{}.deviceclass.resource.k8s.io/devices", own.class);
+                    most.put(
+                        &name,
+                        Quantity::units(count.try_into().unwrap_or(i64::MAX)),
+                        Ord::max,
+                    );
+                }
+                amounts.merge(&most, Add::add);
+            }
+        }
+        Self { amounts, pod: None }
     }
 
     /// `podMatchesScopeFunc`.
@@ -210,6 +238,10 @@ impl<'a> Quotas<'a> {
                 1,
             );
         }
+        for claim in snapshot.resource_claims.iter() {
+            let usage = || Usage::of_resource_claims([&claim.devices]);
+            quotas.charge(&claim.metadata.namespace, usage, 1);
+        }
         quotas.at_first = std::mem::take(&mut quotas.since);
         for quota in snapshot.quotas.iter() {
             quotas
@@ -221,7 +253,7 @@ impl<'a> Quotas<'a> {
         quotas
     }
 
-    fn has_any(&self, namespace: &str) -> bool {
+    pub(crate) fn has_any(&self, namespace: &str) -> bool {
         self.snapshot.quotas.within(namespace).next().is_some()
     }
 
