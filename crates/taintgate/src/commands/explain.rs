@@ -244,6 +244,10 @@ fn find<'a>(
                 joined(namespaces, ", ")
             )
         }
+        // Most who ask mean the built-in Service.
+        None if kind.name() == "Service" => anyhow!(
+            "cannot explain \"service\" unless it is Knative's, and the input has none named {name:?}; explain the workload behind it"
+        ),
         Some(reason) => anyhow!(
             "cannot find {what} in namespace {namespace}: {reason}; check -n, or ask for that right"
         ),
