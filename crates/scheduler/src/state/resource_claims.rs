@@ -198,7 +198,8 @@ impl<'a> ResourceClaims<'a> {
         (found.filter(|_| pod.ordinal.is_none()).cloned()).unwrap_or_default()
     }
 
-    /// The snapshot's claim for an entry of the pod's `resourceClaims`.
+    /// The snapshot's claim for an entry of the pod's `resourceClaims`. That of an earlier pod of its
+    /// name may still be there.
     pub(crate) fn stored(
         &self,
         pod: BoundPod<'_>,
@@ -206,7 +207,9 @@ impl<'a> ResourceClaims<'a> {
     ) -> Option<&'a ResourceClaim> {
         match &entry.resource_claim_name {
             Some(name) => self.snapshot.resource_claims.get(pod.namespace, name),
-            None => (self.owned_by(pod).into_iter()).find(|claim| claim.is_made_for(&entry.name)),
+            None => (self.owned_by(pod).into_iter())
+                .filter(|claim| claim.is_made_for(&entry.name))
+                .max_by_key(|claim| (claim.allocation.is_some(), claim.metadata.created)),
         }
     }
 

@@ -6,8 +6,10 @@ use serde_json::{Value, json};
 use taintgate_testkit::Api;
 
 use crate::replicas::object::{
-    is_current, is_observed, is_running, items, name, number, owner, path, text,
+    is_current, is_observed, is_running, items, name, number, owner, path, text, unused_templates,
 };
+
+const DEVICES: &str = "/apis/resource.k8s.io/v1";
 
 /// What a case's namespace holds.
 pub(super) struct View<'a> {
@@ -21,10 +23,12 @@ pub(super) struct View<'a> {
 
 impl View<'_> {
     fn refuses(&self, resource: &str, object: &Value) -> bool {
-        let path = format!(
-            "/api/v1/namespaces/{}/{resource}?dryRun=All",
-            self.namespace
-        );
+        let root = if resource == "resourceclaims" {
+            DEVICES
+        } else {
+            "/api/v1"
+        };
+        let path = format!("{root}/namespaces/{}/{resource}?dryRun=All", self.namespace);
         match self.api.call("POST", &path, object) {
             Ok(_) => false,
             Err(error) => {
@@ -51,6 +55,34 @@ impl View<'_> {
         )
     }
 
+    fn refuses_resource_claim(&self, template: &str) -> bool {
+        let path = format!(
+            "{DEVICES}/namespaces/{}/resourceclaimtemplates/{template}",
+            self.namespace
+        );
+        let spec = self.api.get(&path)["spec"]["spec"].take();
+        self.refuses(
+            "resourceclaims",
+            &json!({"metadata": {"name": "trial"}, "spec": spec}),
+        )
+    }
+
+    /// Whether no ResourceClaim is still reserved for a pod that has gone.
+    pub(super) fn devices_are_freed(&self) -> bool {
+        let claims = self.api.list(&format!(
+            "{DEVICES}/namespaces/{}/resourceclaims",
+            self.namespace
+        ));
+        let mut users = claims
+            .iter()
+            .flat_map(|claim| items(&claim["status"]["reservedFor"]));
+        users.all(|user| {
+            self.pods
+                .iter()
+                .any(|pod| pod["metadata"]["uid"] == user["uid"])
+        })
+    }
+
     fn has_claim(&self, wanted: &str) -> bool {
         self.claims.iter().any(|claim| name(claim) == wanted)
     }
@@ -67,12 +99,9 @@ impl View<'_> {
     /// Whether each pod has the claims that a controller makes for it, as far as they are admitted.
     pub(super) fn pods_have_claims(&self) -> bool {
         self.pods.iter().all(|pod| {
-            let made = items(&pod["status"]["resourceClaimStatuses"]).len();
-            let templates = items(&pod["spec"]["resourceClaims"]).iter();
-            templates
-                .filter(|own| own["resourceClaimTemplateName"].is_string())
-                .count()
-                <= made
+            unused_templates(pod)
+                .iter()
+                .all(|template| self.refuses_resource_claim(template))
                 && self
                     .missing_claims(pod)
                     .iter()

@@ -31,7 +31,7 @@ use taintgate_scheduler::left_out;
 use taintgate_testkit::{ControlPlane, Sandbox, eventually};
 
 /// For the API server, the controller manager and the scheduler alike.
-const FEATURE_GATES: &[&str] = &[];
+const FEATURE_GATES: &[&str] = &["DRADeviceTaints=true", "DRAExtendedResource=true"];
 const CONTROLLERS: &[&str] = &[
     "daemonset-controller",
     "deployment-controller",
@@ -98,6 +98,7 @@ fn record(seeds: &[u64]) -> Vec<Record> {
     let gates = format!("--feature-gates={}", FEATURE_GATES.join(","));
     let mut plane = ControlPlane::start_for_bulk(&[
         &gates,
+        "--runtime-config=resource.k8s.io/v1alpha3=true",
         "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
     ]);
     let api = plane.api.clone();

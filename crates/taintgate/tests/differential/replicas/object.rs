@@ -65,9 +65,18 @@ pub(super) fn is_gated(pod: &Value) -> bool {
     !items(&pod["spec"]["schedulingGates"]).is_empty()
 }
 
+/// The templates from which no ResourceClaim has been made for it.
+pub(super) fn unused_templates(pod: &Value) -> Vec<&str> {
+    let made = items(&pod["status"]["resourceClaimStatuses"]);
+    (items(&pod["spec"]["resourceClaims"]).iter())
+        .filter(|own| made.iter().all(|status| status["name"] != own["name"]))
+        .filter_map(|own| own["resourceClaimTemplateName"].as_str())
+        .collect()
+}
+
 /// Whether the scheduler may try it.
 pub(super) fn is_queued(pod: &Value) -> bool {
-    node_of(pod).is_empty() && !is_gated(pod)
+    node_of(pod).is_empty() && !is_gated(pod) && unused_templates(pod).is_empty()
 }
 
 pub(super) fn is_running(pod: &Value) -> bool {

@@ -199,6 +199,9 @@ impl<'a> Run<'a> {
             }
             return Err(format!("the controller of {busy}"));
         }
+        if case.has("DeviceClass") && !view.devices_are_freed() {
+            return Err("the resourceclaim controller".into());
+        }
         let mut budgets = case
             .objects
             .iter()
@@ -261,8 +264,11 @@ impl<'a> Run<'a> {
     fn apply(&mut self, index: usize, others_wait: bool) {
         let (mut workload, case) = (self.waiting.remove(index), &self.record.case);
         let is_running = case.running.iter().any(|own| name(own) == name(&workload));
-        let takes_turns =
-            others_wait || is_running || case.has("PriorityClass") || !is_orderless(&workload);
+        let takes_turns = others_wait
+            || is_running
+            || case.has("PriorityClass")
+            || case.has("DeviceClass")
+            || !is_orderless(&workload);
         let spec = &mut workload["spec"]["template"]["spec"];
         if takes_turns && spec["nodeName"].is_null() {
             spec["schedulingGates"] = json!([{"name": "example.com/turn"}]);

@@ -3,6 +3,7 @@
 //! Where two controllers would race, as for quota that a deleted pod frees, a case has only one of them.
 
 mod admission;
+mod devices;
 mod scheduling;
 mod volumes;
 mod workloads;
@@ -26,6 +27,7 @@ const INGREDIENTS: &[fn(&mut Draft)] = &[
     admission::limit_range,
     admission::quota,
     scheduling::node_name,
+    devices::add,
     workloads::change,
 ];
 
