@@ -8,6 +8,7 @@ use taintgate_model::{
 };
 
 use crate::{
+    admission::is_extended,
     dra::allocator::{Pick, Verdict},
     failure::UncheckedSet,
     node_set::{NodeSet, SparseNodeSet, without},
@@ -133,7 +134,7 @@ impl<'a> ClusterState<'a> {
     fn extended_claim(&self, spec: &PodSpec, resources: &[Str]) -> DeviceClaim {
         let requested = (spec.containers.list.iter()).flat_map(|own| own.resources.requests.iter());
         let requests = requested
-            .filter(|(name, _)| resources.contains(name))
+            .filter(|(name, _)| resources.contains(name) && is_extended(name))
             .filter_map(|(name, amount)| {
                 let exactly = ExactRequest {
                     name: name.clone(),

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Every class backs the extended resource of its name after this.
-const IMPLICIT: &str = "deviceclass.resource.kubernetes.io/";
+pub(crate) const IMPLICIT: &str = "deviceclass.resource.kubernetes.io/";
 
 /// Tells one claim from all others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -16,7 +16,10 @@ use crate::{
     failure::FailureReason,
     filter::{Candidate, Filter, FilterResult, Placer},
     node_set::{NodeSet, without},
-    state::{ClusterState, resource_claims::ClaimStatus},
+    state::{
+        ClusterState,
+        resource_claims::{ClaimStatus, IMPLICIT},
+    },
 };
 
 pub(super) const FILTER: Filter = Filter {
@@ -53,6 +56,11 @@ fn check<'s>(pod: &Candidate<'s>, result: &mut FilterResult<'s>) {
             result.unchecked("no scheduler allocates devices for a pod that names its node");
         }
         return;
+    }
+    for (name, _) in pod.pod.spec.demand() {
+        if name.starts_with(IMPLICIT) {
+            result.unchecked(format!("Kubernetes 1.34 binds a pod that requests {name} without giving it a device, and later versions may find none"));
+        }
     }
     let (all, mut unallocated, mut unmade) = (state.all_nodes(), Vec::new(), Vec::new());
     for claim in state.resource_claims_of(pod.pod) {

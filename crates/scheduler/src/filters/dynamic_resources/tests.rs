@@ -298,6 +298,11 @@ fn what_is_not_known_is_said_and_refuses_no_node() {
             own(),
             "a b?a selector of ResourceClaimTemplate default/t calls isURL",
         ),
+        (
+            claim("s"),
+            requesting("deviceclass.resource.kubernetes.io/gpu", 1),
+            "a b c?Kubernetes 1.34 binds",
+        ),
         (counted, own(), "a b?devices with shared counters"),
         (
             other_class.clone(),
@@ -370,7 +375,7 @@ fn each_replica_takes_its_devices() {
         (
             vec![],
             requesting("deviceclass.resource.kubernetes.io/gpu", 2),
-            1,
+            9,
         ),
     ] {
         assert_eq!(
