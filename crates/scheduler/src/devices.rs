@@ -9,11 +9,11 @@ use taintgate_model::{
 
 use crate::{
     admission::is_extended,
-    dra::allocator::{Pick, Verdict},
     failure::UncheckedSet,
     node_set::{NodeSet, SparseNodeSet, without},
     state::{
         ClusterState,
+        dra::allocator::{Pick, Verdict},
         pods::BoundPod,
         quota::Usage,
         resource_claims::{ClaimId, ClaimStatus},

@@ -12,7 +12,6 @@ mod admission;
 mod cel;
 mod device_eviction;
 mod devices;
-mod dra;
 mod eviction;
 mod failure;
 mod filter;

@@ -2,6 +2,7 @@
 
 pub(crate) mod attachments;
 pub(crate) mod claims;
+pub(crate) mod dra;
 pub(crate) mod labels;
 pub(crate) mod load;
 pub(crate) mod pods;

@@ -13,9 +13,12 @@ use taintgate_model::{
 };
 
 use crate::{
-    dra::{allocator::Allocator, inventory::Inventory, verdicts::Verdicts},
     node_set::{NodeSet, SparseNodeSet},
-    state::{labels::LabelIndex, pods::BoundPod},
+    state::{
+        dra::{allocator::Allocator, inventory::Inventory, verdicts::Verdicts},
+        labels::LabelIndex,
+        pods::BoundPod,
+    },
 };
 
 /// Every class backs the extended resource of its name after this.

@@ -12,12 +12,12 @@ use taintgate_model::{
 use crate::{
     admission::is_extended,
     devices::{Lack, PLUGIN, PodClaim},
-    dra::allocator::Verdict,
     failure::FailureReason,
     filter::{Candidate, Filter, FilterResult, Placer},
     node_set::{NodeSet, without},
     state::{
         ClusterState,
+        dra::allocator::Verdict,
         resource_claims::{ClaimStatus, IMPLICIT},
     },
 };

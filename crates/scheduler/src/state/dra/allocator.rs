@@ -9,7 +9,7 @@ use taintgate_model::{
 
 use crate::{
     cel::Match,
-    dra::inventory::{Inventory, Pool},
+    state::dra::inventory::{Inventory, Pool},
 };
 
 /// How many devices a search may look at, and how deep it may go.

@@ -6,11 +6,11 @@ use parking_lot::Mutex;
 use taintgate_model::object::DeviceClaim;
 
 use crate::{
-    dra::{
+    node_set::{NodeSet, SparseNodeSet, complement},
+    state::dra::{
         allocator::{Allocator, Verdict},
         inventory::{Pool, group_nodes},
     },
-    node_set::{NodeSet, SparseNodeSet, complement},
 };
 
 /// How many different lists of claims have their verdicts kept.
@@ -28,6 +28,8 @@ struct Group {
 #[derive(Debug)]
 struct Kept {
     groups: Vec<Group>,
+    /// Each host's group.
+    by_node: Vec<usize>,
     /// The groups that see each pool, by `Slice::pool`.
     by_pool: HashMap<usize, Vec<usize>>,
     stale: BTreeSet<usize>,
@@ -53,7 +55,9 @@ impl Kept {
         (groups.iter()).for_each(|(_, nodes)| nodes.remove_from(&mut others));
         groups.push((Vec::new(), (&others).into()));
         let mut by_pool: HashMap<_, Vec<_>> = HashMap::new();
-        for (index, (pools, _)) in groups.iter().enumerate() {
+        let mut by_node = vec![0; others.len()];
+        for (index, (pools, nodes)) in groups.iter().enumerate() {
+            nodes.iter().for_each(|node| by_node[node] = index);
             for pool in pools {
                 let slice = &inventory.slices[inventory.pools[*pool].0.slices[0]];
                 by_pool.entry(slice.pool).or_default().push(index);
@@ -68,6 +72,7 @@ impl Kept {
                     verdict: None,
                 })
                 .collect(),
+            by_node,
             by_pool,
             nodes: BTreeMap::new(),
         }
@@ -118,8 +123,7 @@ impl Verdicts {
     /// The pools that a node's verdict rests on.
     pub(crate) fn pools_on(&self, allocator: &Allocator<'_>, node: usize) -> Vec<Pool> {
         self.with(allocator, |kept| {
-            let group = kept.groups.iter().find(|group| group.nodes.contains(node));
-            let pools = group.into_iter().flat_map(|group| &group.pools);
+            let pools = kept.groups[kept.by_node[node]].pools.iter();
             pools
                 .map(|pool| allocator.inventory.pools[*pool].0.clone())
                 .collect()
