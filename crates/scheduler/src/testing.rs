@@ -99,8 +99,13 @@ impl TestCluster {
     pub(crate) fn snapshot(&self, spec: Value) -> Snapshot {
         let template = json!({"metadata": {"labels": {"app": "web"}}, "spec": spec});
         let subject = json!({"kind": "Deployment", "metadata": {"name": "web"}, "spec": {"template": template}});
+        self.snapshot_with(Some(subject))
+    }
+
+    /// With admission applied.
+    pub(crate) fn snapshot_with(&self, extra: Option<Value>) -> Snapshot {
         let mut builder = Builder::new("default");
-        for object in self.objects.iter().chain([&subject]) {
+        for object in self.objects.iter().chain(&extra) {
             let kind = Kind::from_word(object["kind"].as_str().unwrap()).unwrap();
             builder.add(kind.decode(object).unwrap());
         }

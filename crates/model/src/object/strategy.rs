@@ -28,28 +28,45 @@ enum IntOrPercent {
     Percent(Str),
 }
 
-impl Strategy {
-    /// A Deployment's `ResolveFenceposts`: how many pods beyond `replicas` there may be, and how
-    /// many fewer may be available.
-    pub fn surge_and_unavailable(&self, replicas: usize) -> (usize, usize) {
-        let hundredths = |own: &Option<IntOrPercent>| match own {
-            Some(IntOrPercent::Count(count)) => usize::try_from(*count).unwrap_or(0) * 100,
-            Some(IntOrPercent::Percent(text)) => {
-                replicas.saturating_mul(text.trim_end_matches('%').parse().unwrap_or(25))
+impl IntOrPercent {
+    fn hundredths(&self, of: usize) -> usize {
+        match self {
+            Self::Count(count) => usize::try_from(*count).unwrap_or(0) * 100,
+            Self::Percent(text) => {
+                of.saturating_mul(text.trim_end_matches('%').parse().unwrap_or(25))
             }
-            None => replicas * 25,
-        };
+        }
+    }
+}
+
+impl Strategy {
+    /// `maxSurge` and `maxUnavailable` in hundredths of a pod, where they are given.
+    fn hundredths(&self, of: usize) -> [Option<usize>; 2] {
         let RollingUpdate {
             max_surge,
             max_unavailable,
         } = &self.rolling_update;
-        match (
-            hundredths(max_surge).div_ceil(100),
-            hundredths(max_unavailable) / 100,
-        ) {
+        [max_surge, max_unavailable].map(|own| own.as_ref().map(|own| own.hundredths(of)))
+    }
+
+    /// A Deployment's `ResolveFenceposts`: how many pods beyond `replicas` there may be, and how
+    /// many fewer may be available.
+    pub fn surge_and_unavailable(&self, replicas: usize) -> (usize, usize) {
+        let [surge, unavailable] = self
+            .hundredths(replicas)
+            .map(|own| own.unwrap_or(replicas * 25));
+        match (surge.div_ceil(100), unavailable / 100) {
             _ if self.kind == "Recreate" => (0, replicas),
             (0, 0) => (0, 1),
             both => both,
         }
+    }
+
+    /// The same of a DaemonSet on so many nodes, which has other defaults and rounds both up.
+    pub fn daemon_set_surge_and_unavailable(&self, nodes: usize) -> (usize, usize) {
+        let [surge, unavailable] = self
+            .hundredths(nodes)
+            .map(|own| own.unwrap_or(0).div_ceil(100));
+        (surge, unavailable.max(1))
     }
 }

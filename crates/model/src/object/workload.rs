@@ -36,7 +36,7 @@ pub struct Workload {
     pub replicas: Option<usize>,
     /// Whether it wants no pods now: scaled to zero, suspended or finished.
     pub idle: bool,
-    /// How it replaces old pods, if it is a Deployment.
+    /// How it replaces old pods, if it is a Deployment or a DaemonSet.
     pub strategy: Strategy,
     /// For a StatefulSet, how it numbers its pods.
     pub ordinals: Option<Ordinals>,
@@ -223,6 +223,7 @@ struct Spec {
     completions: Option<i32>,
     #[serde(deserialize_with = "or_default")]
     strategy: Strategy,
+    update_strategy: Option<Strategy>,
     pod_management_policy: Option<Str>,
     ordinals: Option<OrdinalsWire>,
 }
@@ -328,7 +329,7 @@ impl WorkloadWire {
             idle: replicas == Some(0)
                 || spec.suspend == Some(true)
                 || status.conditions.iter().any(ended),
-            strategy: spec.strategy,
+            strategy: spec.update_strategy.unwrap_or(spec.strategy),
             ordinals: (kind == Kind::StatefulSet).then(|| Ordinals {
                 start: spec.ordinals.and_then(|own| own.start).map_or(0, count),
                 ordered: spec

@@ -1,9 +1,10 @@
 //! One subject's controller, of whichever kind.
 
-use taintgate_model::object::Pod;
+use taintgate_model::object::{Pod, Workload};
 
 use crate::{
     placement::{
+        daemon_set::DaemonSet,
         play::Play,
         preemption::Resident,
         replica_set::ReplicaSet,
@@ -15,8 +16,9 @@ use crate::{
 
 #[derive(Clone)]
 pub(super) enum Controller<'a> {
-    Alike(ReplicaSet<'a>),
-    Slotted(StatefulSet<'a>),
+    ReplicaSet(ReplicaSet<'a>),
+    StatefulSet(StatefulSet<'a>),
+    DaemonSet(DaemonSet<'a>),
 }
 
 impl<'a> Controller<'a> {
@@ -26,18 +28,25 @@ impl<'a> Controller<'a> {
         is_leaving: &dyn Fn(&Pod) -> bool,
     ) -> Self {
         match subject {
-            Subject::Workload(own) if own.ordinals.is_some() || own.daemon_set.is_some() => {
-                Self::Slotted(StatefulSet::new(state, own, is_leaving))
+            Subject::Workload(own) if own.daemon_set.is_some() => {
+                Self::DaemonSet(DaemonSet::new(state, own, is_leaving))
             }
-            _ => Self::Alike(ReplicaSet::new(state.snapshot, subject, is_leaving)),
+            Subject::Workload(
+                own @ Workload {
+                    ordinals: Some(ordinals),
+                    ..
+                },
+            ) => Self::StatefulSet(StatefulSet::new(state.snapshot, own, *ordinals, is_leaving)),
+            _ => Self::ReplicaSet(ReplicaSet::new(state.snapshot, subject, is_leaving)),
         }
     }
 
     /// How many of its pods are bound, and how many it wants.
     pub(super) fn counts(&self) -> (usize, usize) {
         match self {
-            Self::Alike(own) => (own.bound, own.wanted),
-            Self::Slotted(own) => (own.bound, own.wanted),
+            Self::ReplicaSet(own) => (own.bound, own.wanted),
+            Self::StatefulSet(own) => (own.bound, own.wanted),
+            Self::DaemonSet(own) => (own.bound, own.wanted()),
         }
     }
 
@@ -53,9 +62,13 @@ impl<'a> Controller<'a> {
         only: Option<usize>,
     ) -> Option<NextPod<'a>> {
         match self {
-            Self::Alike(own) => own.advance(play),
-            Self::Slotted(own) => {
+            Self::ReplicaSet(own) => own.advance(play),
+            Self::StatefulSet(own) => {
                 play.work += own.size() / 16;
+                own.advance(play, only)
+            }
+            Self::DaemonSet(own) => {
+                play.work += own.wanted() / 16;
                 own.advance(play, only)
             }
         }
@@ -64,8 +77,9 @@ impl<'a> Controller<'a> {
     /// One of its pods has been preempted from this host.
     pub(super) fn lose(&mut self, victim: Resident<'a>, node: usize) {
         match self {
-            Self::Alike(own) => own.lose(victim),
-            Self::Slotted(own) => own.lose(victim, node),
+            Self::ReplicaSet(own) => own.lose(victim),
+            Self::StatefulSet(own) => own.lose(victim),
+            Self::DaemonSet(own) => own.lose(victim, node),
         }
     }
 }

@@ -7,11 +7,14 @@
 //! ```
 
 mod controller;
+mod daemon_set;
 mod play;
 mod preemption;
 mod replica_set;
 mod stateful_set;
 mod subject;
+#[cfg(test)]
+mod tests;
 
 use std::{
     cmp::Reverse,
@@ -25,8 +28,8 @@ use taintgate_model::object::{Kind, Pod};
 use crate::{
     placement::{
         controller::Controller,
-        play::{MOST_NEW_PODS, Play},
-        subject::nominated_node,
+        play::{GivesWay, MOST_NEW_PODS, Play},
+        subject::{needs_others, nominated_node},
     },
     state::ClusterState,
     ties::Ties,
@@ -38,6 +41,9 @@ const RANDOM_WORK: usize = 5_000;
 const MOST_RANDOM_PLAYS: usize = 64;
 /// With more workloads waiting than this, they try again only once all others have had their turn.
 const RETRIED_AT_ONCE: usize = 32;
+
+/// How often in one play a workload stops between two of its pods for those that wait.
+const MOST_INTERRUPTIONS: usize = 128;
 
 /// What became of the subjects that had anything to do, by their index.
 type Outcomes<'a> = BTreeMap<usize, (Controller<'a>, Replicas<'a>)>;
@@ -137,7 +143,25 @@ impl<'a> Cast<'_, 'a> {
             Subject::Workload(own) => (own.pods.iter())
                 .any(|pod| nominated_node(&play.state.snapshot.pods[*pod]).is_some()),
         };
+        let nominated = nominated || play.nominations.contains_key(&index);
         (Reverse(subject.pod().priority()), !nominated, subject.key())
+    }
+
+    /// When the subject must let one of those that wait try again.
+    fn gives_way(&self, index: usize, waiting: impl Iterator<Item = usize>) -> GivesWay {
+        let place = |index: usize| {
+            (
+                Reverse(self.subjects[index].pod().priority()),
+                self.subjects[index].key(),
+            )
+        };
+        let mut own = GivesWay::default();
+        for ahead in waiting.filter(|other| place(*other) < place(index)) {
+            own.after_deletion = true;
+            own.after_binding |= needs_others(self.subjects[ahead].pod().spec);
+            own.before_binding_on_victims |= place(ahead).0 < place(index).0;
+        }
+        own
     }
 
     /// Gives each its turn, and another whenever something has happened that could help it.
@@ -147,21 +171,29 @@ impl<'a> Cast<'_, 'a> {
             .map(|index| (self.rank(*index, play), *index))
             .collect();
         let mut outcomes = Outcomes::new();
+        play.gives_way = None;
         self.evicted.iter().for_each(|pod| play.delete(pod));
         // Each with how many pods had been deleted, and could yet be bound, when it last tried.
         let mut waiting: BTreeMap<usize, (usize, usize)> = BTreeMap::new();
+        let mut interruptions = 0;
         while let Some((_, index)) = queue.pop_first() {
+            waiting.remove(&index);
+            let may_stop = interruptions < MOST_INTERRUPTIONS && waiting.len() <= RETRIED_AT_ONCE;
+            play.gives_way = may_stop.then(|| self.gives_way(index, waiting.keys().copied()));
+            // One of its later pods may help an earlier one.
+            let before = (play.deletions, play.allowance);
             let fresh = |index: usize| (self.controllers[index].clone(), Replicas::default());
             let (controller, report) = outcomes.entry(index).or_insert_with(|| fresh(index));
             play.turn_to(index, self.subjects[index]);
             mem::swap(report, &mut play.report);
             let stuck = controller.advance(play, only);
             mem::swap(report, &mut play.report);
-            waiting.extend(
-                stuck
-                    .as_ref()
-                    .map(|_| (index, (play.deletions, play.allowance))),
-            );
+            if mem::take(&mut play.is_giving_way) {
+                interruptions += 1;
+                queue.insert((self.rank(index, play), index));
+            } else if stuck.is_some() {
+                waiting.insert(index, before);
+            }
             report.stuck = stuck.map(Box::new);
             for (victim, node) in mem::take(&mut play.victims) {
                 let Some(owner) = victim.owner.filter(|_| play.allowance > 0) else {
@@ -174,9 +206,7 @@ impl<'a> Cast<'_, 'a> {
             }
             if waiting.len() <= RETRIED_AT_ONCE || queue.is_empty() {
                 waiting.retain(|index, (deletions, allowance)| {
-                    let spec = self.subjects[*index].pod().spec;
-                    let needs_others = !(spec.spread.is_empty()
-                        && spec.placement.affinity.pod_affinity.required.is_empty());
+                    let needs_others = needs_others(self.subjects[*index].pod().spec);
                     let retries =
                         *deletions < play.deletions || needs_others && *allowance > play.allowance;
                     queue.extend(retries.then(|| (self.rank(*index, play), *index)));

@@ -1,7 +1,10 @@
 //! The API server's and the scheduler's part: creating, binding and deleting one pod at a time,
 //! in a way that can be undone.
 
-use std::{collections::HashSet, mem, ptr};
+use std::{
+    collections::{HashMap, HashSet, VecDeque},
+    mem, ptr,
+};
 
 use taintgate_model::{
     Str,
@@ -13,7 +16,7 @@ use crate::{
     node_set::{NodeSet, round_from},
     placement::{
         preemption::{Preemptor, Resident},
-        subject::{NextPod, Preemption, Replicas, Subject},
+        subject::{NextPod, Preemption, Replicas, Subject, needs_others},
     },
     scores::Scores,
     state::{ClusterState, pods::BoundPod, quota::Usage},
@@ -26,6 +29,15 @@ const SCORED_NODES: usize = 100;
 const SAMPLED_NODES: usize = 16;
 /// Twice what Kubernetes supports in one cluster.
 pub(super) const MOST_NEW_PODS: usize = 300_000;
+
+/// What ends a turn early, since a pod that is ahead in the queue could then be bound.
+#[derive(Clone, Copy, Default)]
+pub(super) struct GivesWay {
+    pub(super) after_binding: bool,
+    pub(super) after_deletion: bool,
+    /// A pod that has preempted keeps the room only from those of no higher a priority.
+    pub(super) before_binding_on_victims: bool,
+}
 
 /// Where a pod ends up.
 #[derive(Clone, Copy, PartialEq)]
@@ -60,6 +72,12 @@ pub(super) struct Play<'s, 'a> {
     pub(super) report: Replicas<'a>,
     /// The pods that have been preempted in this turn, and their hosts.
     pub(super) victims: Vec<(Resident<'a>, usize)>,
+    /// `None` if this turn is played to its end.
+    pub(super) gives_way: Option<GivesWay>,
+    /// Whether it has been cut short, so that no more pods are scheduled in it.
+    pub(super) is_giving_way: bool,
+    /// By subject, the node where its next pod has preempted before it gave way.
+    pub(super) nominations: HashMap<usize, usize>,
     feasible: Option<Feasible<'a>>,
     scores: Option<Scores>,
     cursor: usize,
@@ -84,6 +102,9 @@ impl<'s, 'a> Play<'s, 'a> {
             turn: None,
             report: Replicas::default(),
             victims: Vec::new(),
+            gives_way: None,
+            is_giving_way: false,
+            nominations: HashMap::new(),
             feasible: None,
             scores: None,
             cursor: 0,
@@ -105,7 +126,7 @@ impl<'s, 'a> Play<'s, 'a> {
         for (resident, node, added) in mem::take(&mut self.journal).into_iter().rev() {
             self.apply(resident, node, !added);
         }
-        self.deleted = HashSet::new();
+        (self.deleted, self.nominations) = (HashSet::new(), HashMap::new());
         self.preemptor.iter_mut().for_each(Preemptor::reset);
         (self.cursor, self.allowance, self.deletions) = (0, MOST_NEW_PODS, 0);
     }
@@ -172,6 +193,7 @@ impl<'s, 'a> Play<'s, 'a> {
             },
             node,
         );
+        self.is_giving_way |= self.gives_way.is_some_and(|own| own.after_deletion);
     }
 
     /// Asks the API server for so many such pods, and returns how many it accepts.
@@ -191,8 +213,27 @@ impl<'s, 'a> Play<'s, 'a> {
         pod.spec.volumes.is_empty() || self.state.create_claims(pod, &mut self.ties)
     }
 
+    /// Makes the claims of these new pods, which use quota even if the pods get no node.
+    pub(super) fn create_own_claims(&mut self, workload: &'a Workload, ordinals: impl Iterator<Item = usize>) {
+        let spec = &workload.spec;
+        if spec.volumes.is_empty() && spec.resource_claims.is_empty() || !self.state.quotas.has_any(&workload.namespace) {
+            return;
+        }
+        let mut left: VecDeque<_> = ordinals.take(self.allowance).collect();
+        // A DaemonSet's pods are not alike, so it matters which of them comes too late.
+        let rivals = |left: usize| if workload.daemon_set.is_some() { left } else { 1 };
+        while let Some(ordinal) = left.swap_remove_front(self.ties.choose(rivals(left.len()))) {
+            let pod = NextPod::new(workload, ordinal, true).pod;
+            self.create_claims(pod);
+            self.state.create_resource_claims(pod);
+        }
+    }
+
     /// One scheduling cycle. A node with room is preferred to preemption, and that to a pool's new node.
     pub(super) fn schedule(&mut self, next: &NextPod<'a>) -> Landing {
+        if self.is_giving_way {
+            return Landing::Nowhere;
+        }
         if self.allowance == 0 {
             self.report.unchecked.note(
                 "Limit",
@@ -203,9 +244,9 @@ impl<'s, 'a> Play<'s, 'a> {
         self.work += 1;
         self.create_claims(next.pod);
         self.state.create_resource_claims(next.pod);
-        let nominated = next
-            .nominated
-            .and_then(|name| self.state.snapshot.host_index(name));
+        let (turn, deletions) = (self.turn.map_or(0, |(index, _)| index), self.deletions);
+        let nominated = (self.nominations.remove(&turn))
+            .or_else(|| self.state.snapshot.host_index(next.nominated?));
         nominated
             .into_iter()
             .for_each(|node| self.await_victims(next, node));
@@ -235,9 +276,23 @@ impl<'s, 'a> Play<'s, 'a> {
             }
         }
         let Some(node) = found else {
+            // It is ahead of its workload's other pods.
+            if let Some(own) = &mut self.gives_way {
+                own.after_binding |= needs_others(next.pod.spec);
+                own.after_deletion |= !next.is_node_local(self.state);
+            }
             self.feasible = Some(feasible);
             return Landing::Nowhere;
         };
+        let (gives_way, has_victims) = (
+            self.gives_way.unwrap_or_default(),
+            deletions < self.deletions,
+        );
+        self.is_giving_way = gives_way.after_binding || has_victims && gives_way.after_deletion;
+        if has_victims && gives_way.before_binding_on_victims {
+            self.nominations.insert(turn, node);
+            return Landing::Nowhere;
+        }
         self.allowance -= 1;
         self.report.nodes.insert(node);
         if self.state.pools.contains(node) {

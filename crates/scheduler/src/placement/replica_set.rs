@@ -122,11 +122,14 @@ impl<'a> ReplicaSet<'a> {
         while self.old.len() + self.bound > self.wanted.saturating_sub(self.unavailable)
             && !self.old.is_empty()
         {
-            let equals = self.old.iter().rev().take(8).take_while(|pod| {
-                Some(pod.state.ready) == self.old.last().map(|last| last.state.ready)
-            });
-            let at = self.old.len() - 1 - play.ties.choose(equals.count());
-            play.delete(self.old.remove(at));
+            let ready = self.old.partition_point(|pod| pod.state.ready);
+            let equals = if ready < self.old.len() {
+                self.old.len() - ready
+            } else {
+                ready
+            };
+            let at = self.old.len() - 1 - play.ties.choose(equals);
+            play.delete(self.old.swap_remove(at));
         }
     }
 
@@ -147,14 +150,7 @@ impl<'a> ReplicaSet<'a> {
         } else {
             0
         };
-        // A pod that never gets a node has its ResourceClaims all the same, and they use up quota.
-        if !template.spec.resource_claims.is_empty()
-            && play.state.quotas.has_any(&template.namespace)
-        {
-            for ordinal in (first..self.created.end).take(play.allowance) {
-                (play.state).create_resource_claims(NextPod::new(template, ordinal, true).pod);
-            }
-        }
+        play.create_own_claims(template, first..self.created.end);
     }
 
     /// While old pods are left it binds only one, since that may let another of them go.

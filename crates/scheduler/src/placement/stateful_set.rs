@@ -1,21 +1,22 @@
-//! The controllers whose pods each have a place of their own: a StatefulSet's number, or a DaemonSet's node.
+//! The StatefulSet controller, whose pods each have a number, and claims that go with it.
 
 use std::collections::BTreeMap;
 
-use taintgate_model::object::{Pod, Workload};
+use taintgate_model::{
+    Snapshot,
+    object::{Ordinals, Pod, Workload},
+};
 
 use crate::{
-    failure::FailureReason,
     placement::{
         play::{Landing, Play},
         preemption::Resident,
         subject::NextPod,
     },
     schedule::ordinal_of,
-    state::ClusterState,
 };
 
-/// After so many new pods of a StatefulSet in a row have found no node, the rest are not tried.
+/// After so many new pods in a row have found no node, the rest are not tried.
 const FAILURES_IN_A_ROW: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -34,106 +35,110 @@ enum Slot<'a> {
 #[derive(Clone)]
 pub(super) struct StatefulSet<'a> {
     workload: &'a Workload,
+    ordinals: Ordinals,
     pub(super) wanted: usize,
     pub(super) bound: usize,
-    /// All of a DaemonSet's. A StatefulSet's that are missing may be left out.
+    /// By number. Those that are missing may be left out.
     slots: BTreeMap<usize, Slot<'a>>,
 }
 
 impl<'a> StatefulSet<'a> {
     pub(super) fn new(
-        state: &ClusterState<'a>,
+        snapshot: &'a Snapshot,
         workload: &'a Workload,
+        ordinals: Ordinals,
         is_leaving: &dyn Fn(&Pod) -> bool,
     ) -> Self {
-        let (snapshot, mut slots) = (state.snapshot, BTreeMap::new());
-        let daemon_set = workload.daemon_set.as_ref().filter(|set| !set.terminating);
-        if daemon_set.is_some() {
-            let nodes = state
-                .fit(workload)
-                .without(|reason| !FailureReason::is_at_creation(reason));
-            slots.extend(nodes.ones().map(|node| (node, Slot::Missing)));
-        }
-        let mut own = Self {
-            workload,
-            wanted: 0,
-            bound: 0,
-            slots,
-        };
+        let (wanted, mut slots) = (workload.wanted(), BTreeMap::new());
         for (indices, is_old) in [(&workload.old_pods, true), (&workload.pods, false)] {
             for pod in indices.iter().map(|index| &snapshot.pods[*index]) {
                 let slot = match (is_old, pod.state.bound) {
                     _ if is_leaving(pod) => Slot::Leaving(pod),
-                    (true, false) => Slot::Leaving(pod),
-                    (true, true) => Slot::Old(pod),
+                    (true, _) => Slot::Old(pod),
                     (false, false) => Slot::Pending(pod),
                     (false, true) => Slot::Bound,
                 };
-                let key = match workload.ordinals {
-                    Some(ordinals) => ordinal_of(pod).filter(|n| {
-                        (ordinals.start..ordinals.start + workload.wanted()).contains(n)
-                    }),
-                    // NoSchedule leaves a pod that is there, but lets no other come.
-                    None => (snapshot.host_index(&pod.state.node))
-                        .filter(|node| own.slots.contains_key(node) || matches!(slot, Slot::Bound)),
-                };
-                if let Some(key) =
-                    key.filter(|key| !matches!(own.slots.get(key), Some(Slot::Bound)))
-                {
-                    own.bound += usize::from(matches!(slot, Slot::Bound));
-                    own.slots.insert(key, slot);
+                let key = ordinal_of(pod)
+                    .filter(|n| (ordinals.start..ordinals.start + wanted).contains(n));
+                if let Some(key) = key.filter(|key| !matches!(slots.get(key), Some(Slot::Bound))) {
+                    slots.insert(key, slot);
                 }
             }
         }
-        own.wanted = workload
-            .ordinals
-            .map_or(own.slots.len(), |_| workload.wanted());
-        own
+        let bound = slots
+            .values()
+            .filter(|slot| matches!(slot, Slot::Bound))
+            .count();
+        Self {
+            workload,
+            ordinals,
+            wanted,
+            bound,
+            slots,
+        }
     }
 
     pub(super) fn size(&self) -> usize {
         self.slots.len()
     }
 
-    /// Does all that it can, or with `only` sees to that slot alone. Returns its first pod that is left without a node.
+    /// Does all that it can, or with `only` sees to that number alone. Returns its first pod that is left without a node.
     pub(super) fn advance(
         &mut self,
         play: &mut Play<'_, 'a>,
         only: Option<usize>,
     ) -> Option<NextPod<'a>> {
-        let (ordinals, mut stuck, mut failures) = (self.workload.ordinals, None, 0);
-        let keys: Box<dyn Iterator<Item = usize>> = match (only, ordinals) {
-            (Some(key), _) => return self.fill(play, key).err().map(|next| *next),
-            (None, Some(own)) => Box::new(own.start..own.start + self.wanted),
-            (None, None) => Box::new(self.slots.keys().copied().collect::<Vec<_>>().into_iter()),
-        };
+        let (Ordinals { start, ordered }, mut stuck, mut failures) = (self.ordinals, None, 0);
+        if let Some(key) = only {
+            return self
+                .waits_for_old(play, key)
+                .or_else(|| self.fill(play, key).err().map(|next| *next));
+        }
         let last_known = self.slots.keys().next_back().copied();
-        for key in keys {
-            if ordinals.is_some() && matches!(self.slots.get(&key), Some(Slot::Old(_))) {
-                continue;
-            }
-            let Err(next) = self.fill(play, key) else {
-                failures = 0;
-                continue;
+        for key in start..start + self.wanted {
+            let next = match self.slots.get(&key) {
+                Some(Slot::Old(_)) => self.waits_for_old(play, key),
+                _ => self.fill(play, key).err().map(|next| *next),
             };
-            failures += 1;
-            stuck.get_or_insert(*next);
-            if ordinals.is_some_and(|own| {
-                own.ordered || failures >= FAILURES_IN_A_ROW && Some(key) > last_known
-            }) {
+            failures = if next.is_some() { failures + 1 } else { 0 };
+            stuck = stuck.or(next);
+            if ordered && stuck.is_some() || play.is_giving_way {
+                return stuck;
+            }
+            if failures >= FAILURES_IN_A_ROW && Some(key) > last_known {
                 break;
             }
         }
-        // A StatefulSet replaces its old pods from the highest down, each only while all others run.
-        let old = self
+        // Old pods are replaced from the highest down, as far as the first pod that does not run.
+        let unfinished = self
             .slots
             .iter()
             .rev()
-            .filter(|(_, slot)| matches!(slot, Slot::Old(_)));
+            .filter(|(_, slot)| !matches!(slot, Slot::Bound));
+        let old = unfinished.take_while(|(_, slot)| matches!(slot, Slot::Old(_)));
         let old: Vec<usize> = old.map(|(key, _)| *key).collect();
-        stuck.or_else(|| {
-            old.into_iter()
-                .find_map(|key| self.fill(play, key).err().map(|next| *next))
+        let failed = old
+            .into_iter()
+            .find_map(|key| self.fill(play, key).err().map(|next| *next));
+        failed.or(stuck)
+    }
+
+    /// In order, the controller waits for an old pod that has no node before it replaces any, even that one.
+    fn waits_for_old(&self, play: &mut Play<'_, 'a>, key: usize) -> Option<NextPod<'a>> {
+        let next = match self.slots.get(&key) {
+            Some(Slot::Old(pod)) if self.ordinals.ordered && !pod.state.bound => {
+                NextPod::of_pod(pod)
+            }
+            _ => return None,
+        };
+        if !next.fit(play.state).feasible().is_clear() {
+            return None;
+        }
+        let name = next.pod.name;
+        (play.report.unchecked).note("StatefulSet", format!("the rollout waits for pod {name}, which has the earlier template and no node, until someone deletes it"));
+        Some(NextPod {
+            slot: Some(key),
+            ..next
         })
     }
 
@@ -157,7 +162,7 @@ impl<'a> StatefulSet<'a> {
                 next
             }
         };
-        (next.slot, next.pinned) = (Some(key), self.workload.daemon_set.as_ref().map(|_| key));
+        next.slot = Some(key);
         if !next.created || play.schedule(&next) == Landing::Nowhere {
             return Err(next.into());
         }
@@ -166,18 +171,8 @@ impl<'a> StatefulSet<'a> {
         Ok(())
     }
 
-    pub(super) fn lose(&mut self, victim: Resident<'a>, node: usize) {
-        let ordinal = || {
-            victim
-                .pod
-                .ordinal
-                .or_else(|| victim.pod.name.rsplit_once('-')?.1.parse().ok())
-        };
-        let key = if self.workload.ordinals.is_some() {
-            ordinal()
-        } else {
-            Some(node)
-        };
+    pub(super) fn lose(&mut self, victim: Resident<'a>) {
+        let key = (victim.pod.ordinal).or_else(|| victim.pod.name.rsplit_once('-')?.1.parse().ok());
         if let Some(slot) = key.and_then(|key| self.slots.get_mut(&key)) {
             self.bound -= usize::from(matches!(slot, Slot::Bound));
             *slot = Slot::Missing;

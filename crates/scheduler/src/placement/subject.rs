@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::BTreeSet};
 
 use taintgate_model::{
     Str,
-    object::{Kind, Pod, Workload},
+    object::{Kind, Pod, PodSpec, Volume, Workload},
 };
 
 use crate::{
@@ -122,6 +122,14 @@ impl<'a> NextPod<'a> {
             && affinity.pod_affinity.required.is_empty()
             && affinity.pod_anti_affinity.required.is_empty()
     }
+}
+
+/// Whether binding another pod can open a node to this one, as by making a volume that they share.
+pub(super) fn needs_others(spec: &PodSpec) -> bool {
+    !spec.spread.is_empty()
+        || !spec.resource_claims.is_empty()
+        || !spec.placement.affinity.pod_affinity.required.is_empty()
+        || (spec.volumes.iter()).any(|(_, volume)| matches!(volume, Volume::Claim(_)))
 }
 
 pub(super) fn nominated_node(pod: &Pod) -> Option<&Str> {

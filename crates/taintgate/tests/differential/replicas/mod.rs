@@ -44,7 +44,7 @@ const CONTROLLERS: &[&str] = &[
     "resourcequota-controller",
     "statefulset-controller",
 ];
-const CASES_IN_A_PLANE: usize = 200;
+const CASES_IN_A_PLANE: usize = 250;
 
 fn in_parallel<T: Send, R: Send>(
     all: impl IntoIterator<Item = T, IntoIter: Send>,
@@ -56,7 +56,7 @@ fn in_parallel<T: Send, R: Send>(
     );
     let next = || queue.lock().unwrap().next();
     thread::scope(|scope| {
-        for _ in 0..8 {
+        for _ in 0..32 {
             scope.spawn(|| {
                 while let Some((index, item)) = next() {
                     let result = work(item);
@@ -86,7 +86,7 @@ fn complete<'a>(runs: &mut [Run<'a>], step: fn(&mut Run<'a>) -> Result<(), Strin
                 run.record.case.name
             );
             // Each look costs the API server time that the controllers need.
-            thread::sleep(Duration::from_millis(60 + 5 * waiting.len() as u64));
+            thread::sleep(Duration::from_millis(60 + 10 * waiting.len() as u64));
         }
         left = waiting.into_iter().map(|(run, _)| run).collect();
     }

@@ -23,6 +23,16 @@ use crate::replicas::{
     stand_ins,
 };
 
+/// The kinds that controllers write to, or make.
+const CHANGING: [&str; 6] = [
+    "Pod",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "PodDisruptionBudget",
+    "ResourceClaim",
+    "ResourceQuota",
+];
+
 /// A case, and what Kubernetes made of it.
 #[derive(Deserialize, Serialize)]
 pub(super) struct Record {
@@ -40,6 +50,8 @@ pub(super) struct Run<'a> {
     pub(super) record: Record,
     pub(super) is_done: bool,
     is_dump_due: bool,
+    /// The other objects, as they were stored.
+    unchanging: Vec<Value>,
     /// By name, the latest version of each workload that has been created.
     created: BTreeMap<String, Value>,
     /// Those that are yet to be.
@@ -97,10 +109,12 @@ impl<'a> Run<'a> {
         let is_policy =
             |own: &&Value| own["kind"] == "LimitRange" || own["kind"] == "ResourceQuota";
         let (policies, others): (Vec<_>, Vec<_>) = case.fixtures().partition(is_policy);
+        let mut unchanging = Vec::new();
         for object in others.into_iter().chain(&case.residents).chain(policies) {
             let mut labelled = object.clone();
             labelled["metadata"]["labels"]["case"] = case.name.as_str().into();
-            api.create(&collection(object), &labelled);
+            let stored = api.create(&collection(object), &labelled);
+            unchanging.extend((!CHANGING.contains(&text(&object["kind"]))).then_some(stored));
             // A claim that finds its volume still Pending is not looked at again for a while.
             let status = match text(&object["kind"]) {
                 "PersistentVolume" => Some(json!({"phase": "Available"})),
@@ -118,6 +132,7 @@ impl<'a> Run<'a> {
             api,
             is_done: false,
             is_dump_due: false,
+            unchanging,
             created: BTreeMap::new(),
             waiting: case.running.clone(),
             bound: BTreeSet::new(),
@@ -401,7 +416,10 @@ impl<'a> Run<'a> {
         let sample = |version: &str, kind: &str| json!({"apiVersion": version, "kind": kind, "metadata": {"namespace": case.name}});
         let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume"});
         let made = [
-            (true, sample("v1", "Pod")),
+            (
+                case.residents.len() + case.running.len() > 0,
+                sample("v1", "Pod"),
+            ),
             (!case.running.is_empty(), sample("apps/v1", "ReplicaSet")),
             (case.has("CSINode"), sample("v1", "PersistentVolumeClaim")),
             (case.has("CSINode"), volume),
@@ -414,7 +432,11 @@ impl<'a> Run<'a> {
             .into_iter()
             .filter_map(|(may_exist, own)| may_exist.then_some(own))
             .collect();
-        let kinds: BTreeMap<_, _> = (case.fixtures().chain(&case.running).chain(&made))
+        let changing = case
+            .fixtures()
+            .filter(|own| CHANGING.contains(&text(&own["kind"])));
+        self.record.dump = mem::take(&mut self.unchanging);
+        let kinds: BTreeMap<_, _> = (changing.chain(&case.running).chain(&made))
             .map(|own| (collection(own), own))
             .collect();
         for (collection, sample) in kinds {

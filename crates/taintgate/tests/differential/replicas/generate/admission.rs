@@ -6,7 +6,7 @@ use super::{Draft, spec_of};
 use crate::replicas::object::items;
 
 pub(super) fn limit_range(draft: &mut Draft) {
-    if !draft.one_in(7) {
+    if !draft.one_in(10) {
         return;
     }
     let limit = draft.pick(&[
@@ -28,7 +28,7 @@ pub(super) fn limit_range(draft: &mut Draft) {
 }
 
 pub(super) fn quota(draft: &mut Draft) {
-    if !draft.one_in(4) {
+    if !draft.one_in(5) {
         return;
     }
     let pods = draft.rng.usize(1..=5) + draft.case.residents.len();

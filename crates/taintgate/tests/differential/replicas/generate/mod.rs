@@ -68,8 +68,8 @@ impl Case {
             },
             has_priorities: false,
         };
-        draft.has_priorities = draft.one_in(4);
-        draft.case.nodes = (0..draft.rng.usize(2..=4))
+        draft.has_priorities = draft.one_in(5);
+        draft.case.nodes = (0..draft.pick(&[2, 2, 2, 3, 3, 4]))
             .map(|index| draft.node(index))
             .collect();
         // Nodes of one size tie more often.

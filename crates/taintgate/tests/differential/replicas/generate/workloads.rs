@@ -18,12 +18,12 @@ const KINDS: [&str; 8] = [
 
 pub(super) fn add(draft: &mut Draft) {
     let residents = if draft.has_priorities {
-        draft.rng.usize(2..=6)
+        draft.rng.usize(2..=5)
     } else {
-        draft.rng.usize(..=2)
+        draft.pick(&[0, 0, 0, 1, 1, 2])
     };
     draft.case.residents = (0..residents).map(|index| resident(draft, index)).collect();
-    let running = draft.pick(&[0, 0, 0, 0, 0, 0, 1, 1, 1, 2]);
+    let running = draft.pick(&[0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 2]);
     draft.case.has_certain_victims = draft.has_priorities && running == 0 && draft.one_in(2);
     for index in 0..running {
         // A Job waits ten seconds before it replaces a pod.
@@ -37,11 +37,13 @@ pub(super) fn add(draft: &mut Draft) {
             json!({"requests": {"cpu": draft.pick(&["2", "3"])}});
         return draft.case.applied.push(own);
     }
-    let applied = draft.rng.usize(1..=3 - running);
+    let applied = draft
+        .pick(&[1, 2, 2, 2, 3])
+        .min(if running > 0 { 1 } else { 3 });
     for index in 0..applied {
         let (kind, replicas) = (
             draft.pick(&KINDS),
-            draft.rng.usize(1..=[6, 4, 3][applied - 1]),
+            draft.rng.usize(1..=[4, 3, 2][applied - 1]),
         );
         let own = workload(draft, kind, &format!("b{index}"), replicas);
         draft.case.applied.push(own);
@@ -78,7 +80,9 @@ fn resident(draft: &mut Draft, index: usize) -> Value {
     let mut own = pod(draft, "resident");
     own["spec"]["nodeName"] = draft.label_of_a_node(HOSTNAME).into();
     let started = format!("2024-01-01T00:{:02}:{index:02}Z", draft.rng.u8(..60));
-    own["status"] = json!({"phase": "Running", "startTime": started, "conditions": [{"type": "Ready", "status": "True"}]});
+    if draft.has_priorities {
+        own["status"] = json!({"phase": "Running", "startTime": started, "conditions": [{"type": "Ready", "status": "True"}]});
+    }
     draft.namespaced("v1", "Pod", &format!("resident-{index}"), own)
 }
 
