@@ -55,6 +55,10 @@ pub(crate) fn counted_nodes(
 ) -> NodeSet {
     if constraint.node_affinity_policy.as_deref() != Some("Ignore") {
         nodes.intersect_with(&pod.state.labels.accepted_by(pod.placement));
+        // A DaemonSet's pod has an affinity for its own node, so no other counts.
+        if let Some(node) = pod.pinned {
+            nodes.intersect_with(&pod.state.set_of([node]));
+        }
     }
     if constraint.node_taints_policy.as_deref() == Some("Honor") {
         nodes.difference_with(

@@ -214,14 +214,26 @@ impl<'s, 'a> Play<'s, 'a> {
     }
 
     /// Makes the claims of these new pods, which use quota even if the pods get no node.
-    pub(super) fn create_own_claims(&mut self, workload: &'a Workload, ordinals: impl Iterator<Item = usize>) {
+    pub(super) fn create_own_claims(
+        &mut self,
+        workload: &'a Workload,
+        ordinals: impl Iterator<Item = usize>,
+    ) {
         let spec = &workload.spec;
-        if spec.volumes.is_empty() && spec.resource_claims.is_empty() || !self.state.quotas.has_any(&workload.namespace) {
+        if spec.volumes.is_empty() && spec.resource_claims.is_empty()
+            || !self.state.quotas.has_any(&workload.namespace)
+        {
             return;
         }
         let mut left: VecDeque<_> = ordinals.take(self.allowance).collect();
         // A DaemonSet's pods are not alike, so it matters which of them comes too late.
-        let rivals = |left: usize| if workload.daemon_set.is_some() { left } else { 1 };
+        let rivals = |left: usize| {
+            if workload.daemon_set.is_some() {
+                left
+            } else {
+                1
+            }
+        };
         while let Some(ordinal) = left.swap_remove_front(self.ties.choose(rivals(left.len()))) {
             let pod = NextPod::new(workload, ordinal, true).pod;
             self.create_claims(pod);
@@ -328,7 +340,11 @@ impl<'s, 'a> Play<'s, 'a> {
             .filter(|own| ptr::eq(own.spec, next.pod.spec) && next.is_node_local(self.state));
         kept.unwrap_or_else(|| {
             let mut candidate = next.candidate(self.state);
-            candidate.pinned = None;
+            // One answer serves all of a DaemonSet's nodes, unless its spread is over just its own.
+            let is_spread = |node: &usize| {
+                !next.pod.spec.spread.is_empty() && !self.state.pools.contains(*node)
+            };
+            candidate.pinned = next.pinned.filter(is_spread);
             let fit = candidate.fit();
             let nodes = self.state.without_pools(fit.feasible().clone());
             Feasible {

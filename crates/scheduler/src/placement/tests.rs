@@ -237,6 +237,21 @@ fn a_daemon_set_frees_the_nodes_that_it_no_longer_selects() {
 }
 
 #[test]
+fn a_daemon_sets_pod_is_spread_only_over_its_own_node() {
+    for (policy, expected) in [("Honor", "a 2"), ("Ignore", "a 1")] {
+        let spread = json!([{"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule", "nodeAffinityPolicy": policy, "labelSelector": {"matchLabels": {"app": "a"}}}]);
+        let set = workload(
+            "DaemonSet",
+            "a",
+            0,
+            with(cpus(1), "topologySpreadConstraints", spread),
+        );
+        let others = [pod("a-early", "x", cpus(1)), pod("a-earlier", "x", cpus(1))];
+        assert_eq!(placed(&[&nodes("x y"), &others, &[set]]), expected);
+    }
+}
+
+#[test]
 fn only_an_ordered_stateful_set_waits_for_an_old_pod_that_is_stuck() {
     let set = |size| workload("StatefulSet", "a", 2, cpus(size));
     for (on, new, expected) in [

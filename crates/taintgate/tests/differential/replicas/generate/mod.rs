@@ -19,6 +19,7 @@ const INGREDIENTS: &[fn(&mut Draft)] = &[
     workloads::add,
     scheduling::taints,
     scheduling::selectors,
+    scheduling::ties,
     scheduling::ports,
     scheduling::pod_affinity,
     scheduling::spread,
@@ -72,18 +73,6 @@ impl Case {
         draft.case.nodes = (0..draft.pick(&[2, 2, 2, 3, 3, 4]))
             .map(|index| draft.node(index))
             .collect();
-        // Nodes of one size tie more often.
-        if draft.one_in(2) {
-            let room = draft.case.nodes[0]["status"]["capacity"].clone();
-            draft.each_node(|_, node| {
-                for (side, resource) in ["capacity", "allocatable"]
-                    .into_iter()
-                    .flat_map(|side| [(side, "cpu"), (side, "memory")])
-                {
-                    node["status"][side][resource] = room[resource].clone();
-                }
-            });
-        }
         INGREDIENTS.iter().for_each(|add| add(&mut draft));
         draft.case
     }

@@ -48,6 +48,31 @@ pub(super) fn selectors(draft: &mut Draft) {
     });
 }
 
+/// Nodes of one size, and perhaps a last workload that needs all of one that the others may take.
+pub(super) fn ties(draft: &mut Draft) {
+    if draft.one_in(2) {
+        return;
+    }
+    let room = draft.case.nodes[0]["status"]["capacity"].clone();
+    draft.each_node(|_, node| {
+        for side in ["capacity", "allocatable"] {
+            node["status"][side]["cpu"] = room["cpu"].clone();
+            node["status"][side]["memory"] = room["memory"].clone();
+        }
+    });
+    let (is_picky, node) = (draft.one_in(2), draft.label_of_a_node(HOSTNAME));
+    if let ([first, .., last], true) = (&mut draft.case.applied[..], is_picky) {
+        for count in ["replicas", "parallelism"] {
+            first["spec"]
+                .get_mut(count)
+                .into_iter()
+                .for_each(|count| *count = 1.into());
+        }
+        spec_of(last)["nodeSelector"][HOSTNAME] = node.into();
+        spec_of(last)["containers"][0]["resources"] = json!({"requests": {"cpu": room["cpu"]}});
+    }
+}
+
 pub(super) fn ports(draft: &mut Draft) {
     if !draft.one_in(7) {
         return;

@@ -34,7 +34,11 @@ pub(super) fn add(draft: &mut Draft) {
     if draft.case.has_certain_victims {
         let mut own = workload(draft, "Deployment", "b0", 1);
         spec_of(&mut own)["containers"][0]["resources"] =
-            json!({"requests": {"cpu": draft.pick(&["2", "3"])}});
+            json!({"requests": {"cpu": draft.pick(&["1500m", "2", "2"])}});
+        // With few nodes it seldom finds room.
+        draft.case.nodes.truncate(2);
+        let nodes = draft.node_names();
+        draft.each_resident(|draft, pod| pod["spec"]["nodeName"] = draft.pick(&nodes).into());
         return draft.case.applied.push(own);
     }
     let applied = draft
