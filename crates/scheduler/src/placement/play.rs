@@ -198,6 +198,10 @@ impl<'s, 'a> Play<'s, 'a> {
 
     /// Asks the API server for so many such pods, and returns how many it accepts.
     pub(super) fn create(&mut self, pod: BoundPod<'a>, count: usize) -> usize {
+        #[cfg(feature = "leave-out-filters")]
+        if crate::left_out::is_left_out("Admission") {
+            return count;
+        }
         let usage = || Usage::of_pod(pod.spec);
         let room = match self.state.quotas.tightest(pod.namespace, usage) {
             Ok(limit) if pod.spec.inadmissible.is_none() => {
