@@ -109,11 +109,15 @@ impl<'a> Run<'a> {
         let is_policy =
             |own: &&Value| own["kind"] == "LimitRange" || own["kind"] == "ResourceQuota";
         let (policies, others): (Vec<_>, Vec<_>) = case.fixtures().partition(is_policy);
-        let mut unchanging = Vec::new();
+        let (mut unchanging, mut recounting) = (Vec::new(), None);
         for object in others.into_iter().chain(&case.residents).chain(policies) {
             let mut labelled = object.clone();
             labelled["metadata"]["labels"]["case"] = case.name.as_str().into();
             let stored = api.create(&collection(object), &labelled);
+            // A quota refuses nothing until its controller has given it a status.
+            if object["kind"] == "ResourceQuota" {
+                recounting = Some(stored["spec"]["hard"].clone());
+            }
             unchanging.extend((!CHANGING.contains(&text(&object["kind"]))).then_some(stored));
             // A claim that finds its volume still Pending is not looked at again for a while.
             let status = match text(&object["kind"]) {
@@ -137,7 +141,7 @@ impl<'a> Run<'a> {
             waiting: case.running.clone(),
             bound: BTreeSet::new(),
             counted: None,
-            recounting: None,
+            recounting,
             busy: 0,
             record: Record {
                 case,
