@@ -15,6 +15,7 @@ use crate::{
 };
 
 #[derive(Clone)]
+#[expect(clippy::enum_variant_names, reason = "Kubernetes names them so")]
 pub(super) enum Controller<'a> {
     ReplicaSet(ReplicaSet<'a>),
     StatefulSet(StatefulSet<'a>),
