@@ -5,6 +5,7 @@
 //!                                                                                  └─► edit
 //! ```
 
+pub mod drain;
 pub mod edit;
 pub mod explain;
 pub mod forecast;

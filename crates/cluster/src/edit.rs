@@ -1,9 +1,9 @@
-//! Changes that a person asks for: a node's taints, an eviction, an emergency release.
+//! Changes that a person asks for: a node's taints, or an emergency release.
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use taintgate_model::{
-    object::{Kind, Node, Pod},
+    object::{Kind, Node},
     taint::Taint,
     time::Timestamp,
 };
@@ -58,14 +58,6 @@ impl Api {
             }
             object = self.node(&node.name).await?;
         }
-    }
-
-    /// Asks for the pod to be evicted. A 429 means that its budget does not allow that yet.
-    pub async fn evict(&self, pod: &Pod, grace_seconds: Option<i64>) -> Result<(), ApiError> {
-        let (namespace, name) = (&pod.state.namespace, &pod.state.name);
-        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"namespace": namespace, "name": name}, "deleteOptions": {"gracePeriodSeconds": grace_seconds}});
-        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction");
-        self.create::<IgnoredAny>(&path, &eviction).await.map(drop)
     }
 
     /// Sets a stored gate's `taintgate.dev/release-until`, and beside it who did so and why.

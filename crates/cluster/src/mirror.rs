@@ -25,6 +25,7 @@ pub struct Mirror {
     api: Api,
     scope: Scope,
     watches: BTreeMap<Collection, Watch>,
+    hurry: Option<Duration>,
     tasks: JoinSet<()>,
     channel: (mpsc::Sender<Message>, mpsc::Receiver<Message>),
 }
@@ -50,9 +51,15 @@ impl Mirror {
             api,
             scope,
             watches: BTreeMap::new(),
+            hurry: None,
             tasks: JoinSet::new(),
             channel: mpsc::channel(256),
         }
+    }
+
+    /// Makes [`Self::next`] return this soon after a change, and not only once a second.
+    pub fn hurry(&mut self, pace: Duration) {
+        self.hurry = Some(pace);
     }
 
     /// Waits about a second, then adds the cluster's objects to a new builder. After an error the
@@ -60,11 +67,14 @@ impl Mirror {
     pub async fn next(&mut self, new_builder: impl Fn() -> Builder) -> Result<Builder, ApiError> {
         let mut pace = PACE[usize::from(self.watches.is_empty())];
         loop {
-            let deadline = Instant::now() + std::mem::replace(&mut pace, PACE[1]);
+            let mut deadline = Instant::now() + std::mem::replace(&mut pace, PACE[1]);
             while let Ok(Some((collection, event))) =
                 timeout_at(deadline, self.channel.1.recv()).await
             {
                 self.apply(&collection, event)?;
+                deadline = self
+                    .hurry
+                    .map_or(deadline, |pace| deadline.min(Instant::now() + pace));
             }
             if self
                 .watches
@@ -80,10 +90,13 @@ impl Mirror {
                         self.scope
                             .note_failure(&mut builder, collection.kind, error.clone())?
                     }
-                    _ => watch
-                        .objects
-                        .values()
-                        .for_each(|Keyed(_, object)| builder.add(object.clone())),
+                    _ => {
+                        (watch.objects.values())
+                            .for_each(|Keyed(_, object)| builder.add(object.clone()));
+                        if collection.is_whole() {
+                            builder.listed(collection.kind);
+                        }
+                    }
                 }
             }
             if !self.watch(self.scope.collections(builder.peek())) {

@@ -27,6 +27,8 @@ pub struct Scope {
     pub admission: bool,
     /// Whether to read what says where volumes and devices are, or can be made.
     pub storage: bool,
+    /// Whether to read Services and EndpointSlices. They are also read while a pod is being surged.
+    pub services: bool,
     /// Whether to read the events that say why pods were not created.
     pub events: bool,
     /// Whether to read namespaces, whose labels pod affinity may select on.
@@ -94,6 +96,9 @@ impl Scope {
         lists.extend(kinds.iter().map(|&kind| {
             Collection::all(kind).within(namespace.clone().filter(|_| kind != Kind::DaemonSet))
         }));
+        if self.services || self.budgets && so_far.pods.iter().any(|pod| pod.drain.is_some()) {
+            lists.extend([Kind::Service, Kind::EndpointSlice].map(Collection::all));
+        }
         if self.events {
             lists.insert(
                 Collection::all(Kind::Event)

@@ -129,6 +129,14 @@ impl Builder {
             Object::LimitRange(range) => put(&mut snapshot.limit_ranges, namespace, range, |own| {
                 &mut own.metadata
             }),
+            Object::Service(service) => put(&mut snapshot.services, namespace, service, |own| {
+                &mut own.metadata
+            }),
+            Object::EndpointSlice(slice) => {
+                put(&mut snapshot.endpoint_slices, namespace, slice, |own| {
+                    &mut own.metadata
+                })
+            }
             Object::Quota(quota) => put(&mut snapshot.quotas, namespace, quota, |own| {
                 &mut own.metadata
             }),

@@ -22,6 +22,7 @@ use crate::{
         policy::{LimitRange, PriorityClass, ResourceQuota},
         resource_claim::{ResourceClaim, ResourceClaimTemplate},
         runtime_class::RuntimeClass,
+        service::{EndpointSlice, Service},
         storage_class::{CsiDriver, StorageCapacity, StorageClass},
         taint_gate::TaintGate,
         workload::Workload,
@@ -57,6 +58,10 @@ pub struct Snapshot {
     pub runtime_classes: BTreeMap<Str, RuntimeClass>,
     /// The LimitRanges.
     pub limit_ranges: Namespaced<LimitRange>,
+    /// The Services.
+    pub services: Namespaced<Box<Service>>,
+    /// The EndpointSlices.
+    pub endpoint_slices: Namespaced<Box<EndpointSlice>>,
     /// The ResourceQuotas.
     pub quotas: Namespaced<ResourceQuota>,
     /// The PriorityClasses, by name.

@@ -10,6 +10,10 @@ pub const ARCH: &str = "kubernetes.io/arch";
 pub const GKE_GPU: &str = "nvidia.com/gpu";
 /// The label that GKE sets to the name of a node's pool.
 pub const GKE_POOL: &str = "cloud.google.com/gke-nodepool";
+/// `taintgate drain` puts it on the nodes that it empties.
+pub const DRAINING: &str = "taintgate.dev/draining";
+/// Where that keeps what it has done to a node or a pod.
+pub const DRAIN_ANNOTATION: &str = "taintgate.dev/drain";
 /// The prefix of the keys that Kubernetes adds and removes itself.
 pub const KUBERNETES_PREFIX: &str = "node.kubernetes.io/";
 
@@ -59,7 +63,7 @@ pub fn is_transient(key: &str) -> bool {
         "status-taint.cluster-autoscaler.kubernetes.io/",
         "ToBeDeletedByClusterAutoscaler",
     ];
-    is_passing(key) || autoscalers.iter().any(|prefix| key.starts_with(prefix))
+    is_passing(key) || key == DRAINING || autoscalers.iter().any(|prefix| key.starts_with(prefix))
 }
 
 /// Whether the startup taint comes with a tool that lifts it, so that it needs no gate.
@@ -75,7 +79,11 @@ pub fn is_reserved_for_the_cluster(key: &str) -> bool {
 /// Who puts a well-known taint on a node, and when it goes.
 pub fn describe(key: &str) -> Option<&'static str> {
     // A name that ends in a slash is a prefix.
-    const DESCRIPTIONS: [(&str, &str); 33] = [
+    const DESCRIPTIONS: [(&str, &str); 34] = [
+        (
+            DRAINING,
+            "taintgate drain adds it; it goes with `taintgate drain --undo`, or once the command of --exec has succeeded",
+        ),
         (
             "node.kubernetes.io/not-ready",
             "Kubernetes adds it while the node's Ready condition is False, and removes it when that turns True",

@@ -79,7 +79,7 @@ impl FailureReason {
     }
 
     /// Whether taking pods off the node could help.
-    pub(crate) fn is_resolvable(&self) -> bool {
+    pub fn is_resolvable(&self) -> bool {
         matches!(
             self,
             Self::Port(_)

@@ -38,5 +38,7 @@ pub use failure::{FailureReason, FilterFailure, Outcome, Unchecked, UncheckedSet
 pub use filters::filters_table;
 pub use fit::{Fit, OutcomeGroup};
 pub use node_set::{NodeSet, without};
-pub use placement::{NextPod, Preemption, Replicas, Subject};
+pub use placement::{
+    Landed, NextPod, Preemption, Rehearsal, Replacement, Replicas, Search, Subject,
+};
 pub use state::{ClusterState, pods::BoundPod, quota::QuotaLimit};

@@ -6,7 +6,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{
     cluster_args::ClusterArgs,
-    commands::{explain, import, lint, log_level, release, run, simulate, status, taint},
+    commands::{drain, explain, import, lint, log_level, release, run, simulate, status, taint},
 };
 
 /// Keeps pods off a Kubernetes node until the node is really ready, and says what taints do.
@@ -60,6 +60,8 @@ pub(crate) enum Command {
     Simulate(simulate::Args),
     /// Print all that predictions read of the cluster, without environment values, arguments or others' annotations
     Dump,
+    /// Empty nodes for maintenance: say how it will end first, and keep every workload serving
+    Drain(Box<drain::Args>),
     /// kubectl taint, with a preview of what it evicts and without lost updates
     Taint(Box<taint::Args>),
     /// Open held nodes by hand in an emergency, on the record

@@ -16,7 +16,8 @@ use taintgate_model::{
 use taintgate_scheduler::{Eviction, eviction};
 
 use crate::{
-    edit::drain::DrainFilter,
+    drain::{DrainFilter, Foresight, foresee},
+    edit::agents::lost_agents,
     gated::GatedSnapshot,
     simulate::{Evicted, with_open_pools},
 };
@@ -29,6 +30,8 @@ pub struct Impact {
     pub evictions: Vec<Displaced>,
     /// The disruption budgets that NoExecute would break.
     pub broken_budgets: Vec<BrokenBudget>,
+    /// What else a drain's plan would say, in whole sentences.
+    pub warnings: Vec<String>,
     /// What could not be looked at.
     pub unchecked: Vec<Str>,
     /// The pods that a drain may not take without a further flag, under the reason.
@@ -112,6 +115,18 @@ pub fn impact(
         .iter()
         .filter(|pod| fate(pod).is_some())
         .collect();
+    let is_drained = |pod: &Pod| filter.evicts(pod, draining, now).is_some();
+    let moving: Vec<&Pod> = going
+        .iter()
+        .copied()
+        .filter(|pod| pod.placed != Placed::Static)
+        .collect();
+    let Foresight {
+        stranded,
+        mut warnings,
+    } = foresee(&mut state, &moving, is_drained);
+    let stranded: BTreeSet<_> = stranded.into_iter().map(Pod::id).collect();
+    warnings.extend(lost_agents(snapshot, &moving));
     going.iter().for_each(|pod| _ = state.unbind(pod));
 
     let mut unchecked: BTreeMap<String, Vec<String>> = BTreeMap::new();
@@ -151,7 +166,7 @@ pub fn impact(
             pod: Evicted::of(pod, after_seconds, taint),
             drained,
             unowned: filter.is_unmanaged(pod),
-            nowhere_else: !placed,
+            nowhere_else: !placed || stranded.contains(&pod.id()),
             place_unchecked,
             empty_dir: pod.spec.has_empty_dir && !pod.finished && pod.placed != Placed::Static,
         })
@@ -185,6 +200,7 @@ pub fn impact(
         broken_budgets: budgets.collect(),
         unchecked: snapshot.unchecked().into_iter().chain(unchecked).collect(),
         objections,
+        warnings,
         evictions,
     }
 }

@@ -16,6 +16,6 @@ pub use failing::Failing;
 pub use fix::Fix;
 pub use node::{NodeReport, TaintReport, nodes};
 pub use pods_behind::{Entry, LikePods, PodsBehind};
-pub use status::{GateSummary, StatusReport, status};
+pub use status::{Draining, GateSummary, StatusReport, status};
 pub use stuck_pods::{StuckGroup, StuckMember, StuckPodsReport, stuck_pods};
 pub use workload::{Group, Reason, Rejected, WorkloadReport, fixes, workload};

@@ -7,6 +7,7 @@ use taintgate_gate::{Gate, MAX_POD_WATCHES, WatchPlan};
 use taintgate_model::{Host, Snapshot, Str, object::Kind, text::joined, time::Timestamp};
 
 use crate::{
+    drain::{NodeRecord, Phase},
     explain::failing::{Failing, RetaintCaps},
     gated::GatedSnapshot,
     holds::{Hold, holds},
@@ -30,6 +31,15 @@ pub struct GateSummary {
     pub notes: Vec<String>,
 }
 
+/// A node that has the annotation of a drain.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Draining {
+    /// The node.
+    pub node: Str,
+    /// How far it has got; `None` if the annotation cannot be understood.
+    pub phase: Option<Phase>,
+}
+
 /// `taintgate status`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -47,6 +57,8 @@ pub struct StatusReport {
     pub held: Vec<Hold>,
     /// The nodes that are open although they fail a gate that re-taints.
     pub failing: Vec<Failing>,
+    /// The nodes that `taintgate drain` has in hand.
+    pub drains: Vec<Draining>,
     /// What could not be read.
     pub unchecked: Vec<Str>,
 }
@@ -84,7 +96,7 @@ pub fn status<'a>(snapshot: &GatedSnapshot, hosts: impl Iterator<Item = &'a Host
         .map(|gate| &gate.name)
         .zip(0..)
         .collect();
-    let (mut held, mut failing) = (Vec::new(), Vec::new());
+    let (mut held, mut failing, mut drains) = (Vec::new(), Vec::new(), Vec::new());
     for host in hosts.filter(|host| host.pool.is_none()) {
         let verdicts = snapshot.verdicts(&host.node);
         for verdict in &verdicts {
@@ -95,6 +107,11 @@ pub fn status<'a>(snapshot: &GatedSnapshot, hosts: impl Iterator<Item = &'a Host
                 &mut gate.held
             } += 1;
         }
+        let record = NodeRecord::of(&host.node).transpose();
+        drains.extend(record.map(|record| Draining {
+            node: host.node.name.clone(),
+            phase: record.ok().map(|own| own.phase),
+        }));
         held.extend(holds(snapshot, host, &verdicts));
         failing.extend(caps.failing(host, &verdicts));
     }
@@ -113,6 +130,7 @@ pub fn status<'a>(snapshot: &GatedSnapshot, hosts: impl Iterator<Item = &'a Host
         gates_unread: snapshot.unread.contains_key(&Kind::TaintGate),
         held,
         failing,
+        drains,
         unchecked: snapshot.unchecked(),
     }
 }

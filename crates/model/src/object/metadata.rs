@@ -6,6 +6,7 @@ use crate::{
     Str,
     de::{or_default, timestamp},
     labels::Labels,
+    object::owner::Owner,
     time::Timestamp,
 };
 
@@ -26,6 +27,9 @@ pub struct ObjectMeta {
     /// When it is to go, if it is being deleted.
     #[serde(rename = "deletionTimestamp", deserialize_with = "timestamp")]
     pub deleted: Option<Timestamp>,
+    /// What owns it.
+    #[serde(rename = "ownerReferences", deserialize_with = "or_default")]
+    pub owners: Vec<Owner>,
     /// Those of its annotations that matter.
     #[serde(deserialize_with = "or_default")]
     pub annotations: Box<Annotations>,

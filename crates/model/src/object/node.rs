@@ -29,6 +29,8 @@ pub struct Node {
     pub labels: Labels,
     /// The annotation `taintgate.dev/state`, unparsed.
     pub state: Option<Str>,
+    /// The annotation `taintgate.dev/drain`, unparsed.
+    pub drain: Option<Str>,
     /// `spec.taints`, in order.
     pub taints: Vec<Taint>,
     /// Whether the node is cordoned.
@@ -67,7 +69,7 @@ impl Node {
 }
 
 /// A condition as any kind of object reports it.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub(super) struct Condition {
     #[serde(rename = "type")]
@@ -110,6 +112,8 @@ struct Metadata {
 struct Annotations {
     #[serde(rename = "taintgate.dev/state")]
     state: Option<Str>,
+    #[serde(rename = "taintgate.dev/drain")]
+    drain: Option<Str>,
 }
 
 #[derive(Default, Deserialize)]
@@ -161,6 +165,7 @@ impl From<Wire> for Node {
             created: metadata.creation_timestamp,
             labels: metadata.labels,
             state: metadata.annotations.state,
+            drain: metadata.annotations.drain,
             taints: spec.taints,
             unschedulable: spec.unschedulable,
             boot_id: status.node_info.boot_id,

@@ -43,6 +43,10 @@ pub struct Pod {
     pub starting: bool,
     /// Whether its resources are being changed in place.
     pub resizing: bool,
+    /// The annotation `taintgate.dev/drain`, unparsed.
+    pub drain: Option<Box<str>>,
+    /// Whether it has the annotation `karpenter.sh/do-not-disrupt`.
+    pub do_not_disrupt: bool,
     /// How it came to its node.
     pub placed: Placed,
 }
@@ -107,6 +111,7 @@ struct Metadata {
     namespace: Option<Str>,
     name: Option<Str>,
     generate_name: Option<Str>,
+    uid: Option<Str>,
     resource_version: Option<Str>,
     labels: Labels,
     #[serde(deserialize_with = "timestamp")]
@@ -125,6 +130,10 @@ struct Metadata {
 struct Annotations {
     #[serde(rename = "kubernetes.io/config.mirror")]
     mirror: Option<IgnoredAny>,
+    #[serde(rename = "taintgate.dev/drain")]
+    drain: Option<Box<str>>,
+    #[serde(rename = "karpenter.sh/do-not-disrupt")]
+    do_not_disrupt: Option<Str>,
 }
 
 #[derive(Deserialize)]
@@ -186,10 +195,16 @@ impl From<Wire> for Pod {
                     nominated_node: status.nominated_node_name.clone(),
                 })
             }),
+            drain: metadata.annotations.drain,
+            do_not_disrupt: metadata
+                .annotations
+                .do_not_disrupt
+                .is_some_and(|value| value == "true"),
             deleted: metadata.deletion_timestamp,
             state: Agent {
                 namespace: metadata.namespace.unwrap_or_default(),
                 name: metadata.name.or(metadata.generate_name).unwrap_or_default(),
+                uid: metadata.uid.unwrap_or_default(),
                 created: metadata.creation_timestamp,
                 daemon_set: (metadata.owner_references.into_iter())
                     .find(|owner| owner.kind == "DaemonSet")

@@ -23,13 +23,14 @@ struct RollingUpdate {
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(untagged)]
-enum IntOrPercent {
+pub(super) enum IntOrPercent {
     Count(i32),
     Percent(Str),
 }
 
 impl IntOrPercent {
-    fn hundredths(&self, of: usize) -> usize {
+    /// A hundred times what it comes to, out of so many.
+    pub(super) fn hundredths(&self, of: usize) -> usize {
         match self {
             Self::Count(count) => usize::try_from(*count).unwrap_or(0) * 100,
             Self::Percent(text) => {
@@ -40,6 +41,11 @@ impl IntOrPercent {
 }
 
 impl Strategy {
+    /// Whether the old pods must all have gone before a new one starts.
+    pub fn is_recreate(&self) -> bool {
+        self.kind == "Recreate"
+    }
+
     /// `maxSurge` and `maxUnavailable` in hundredths of a pod, where they are given.
     fn hundredths(&self, of: usize) -> [Option<usize>; 2] {
         let RollingUpdate {
@@ -56,7 +62,7 @@ impl Strategy {
             .hundredths(replicas)
             .map(|own| own.unwrap_or(replicas * 25));
         match (surge.div_ceil(100), unavailable / 100) {
-            _ if self.kind == "Recreate" => (0, replicas),
+            _ if self.is_recreate() => (0, replicas),
             (0, 0) => (0, 1),
             both => both,
         }

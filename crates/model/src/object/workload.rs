@@ -38,6 +38,8 @@ pub struct Workload {
     pub idle: bool,
     /// How it replaces old pods, if it is a Deployment or a DaemonSet.
     pub strategy: Strategy,
+    /// For a Job, how many more of its pods may be evicted before it fails for good; `None` if any number.
+    pub evictions_left: Option<usize>,
     /// For a StatefulSet, how it numbers its pods.
     pub ordinals: Option<Ordinals>,
     /// Whether it comes from an API server, so that its controller has seen it.
@@ -86,6 +88,7 @@ impl Workload {
             replicas: None,
             idle: false,
             strategy: Strategy::default(),
+            evictions_left: None,
             ordinals: None,
             stored: false,
             changed: false,
@@ -221,6 +224,9 @@ struct Spec {
     volume_claim_templates: Option<Vec<Claim>>,
     parallelism: Option<i32>,
     completions: Option<i32>,
+    backoff_limit: Option<i32>,
+    backoff_limit_per_index: Option<i32>,
+    pod_failure_policy: Option<PodFailurePolicy>,
     #[serde(deserialize_with = "or_default")]
     strategy: Strategy,
     update_strategy: Option<Strategy>,
@@ -254,6 +260,7 @@ struct Template {
 struct Status {
     active: Option<Active>,
     succeeded: Option<i32>,
+    failed: Option<i32>,
     update_revision: Option<Str>,
     #[serde(deserialize_with = "or_default")]
     conditions: Vec<Condition>,
@@ -271,7 +278,48 @@ fn count(number: i32) -> usize {
     usize::try_from(number).unwrap_or(0)
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PodFailurePolicy {
+    rules: Vec<PodFailureRule>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodFailureRule {
+    action: Str,
+    on_pod_conditions: Option<Vec<Condition>>,
+}
+
 impl Spec {
+    /// An evicted pod counts as failed, unless the first rule that matches it says otherwise.
+    fn evictions_left(&self, status: &Status) -> Option<usize> {
+        let matches = |rule: &&PodFailureRule| {
+            rule.on_pod_conditions
+                .iter()
+                .flatten()
+                .any(|own| own.kind == "DisruptionTarget")
+        };
+        let rule = self
+            .pod_failure_policy
+            .iter()
+            .flat_map(|own| &own.rules)
+            .find(matches);
+        match (
+            rule.map(|rule| rule.action.as_str()),
+            self.backoff_limit_per_index,
+        ) {
+            (Some("Ignore"), _) => None,
+            (Some("FailJob" | "FailIndex"), _) | (_, Some(0)) => Some(0),
+            (_, Some(_)) => None,
+            _ => Some(
+                self.backoff_limit
+                    .map_or(6, count)
+                    .saturating_sub(status.failed.map_or(0, count)),
+            ),
+        }
+    }
+
     /// `manageJob`.
     fn job_pods(&self, status: &Status) -> usize {
         let (parallelism, succeeded) = (
@@ -301,6 +349,7 @@ impl WorkloadWire {
             (_, Some(job)) => Some(job.spec.job_pods(&Status::default())),
             _ => spec.replicas.map(count),
         };
+        let evictions_left = spec.evictions_left(&status).filter(|_| kind == Kind::Job);
         let of_job = spec.job_template.and_then(|job| job.spec.template);
         let mut template = spec.template.or(of_job).or(template)?;
         for Claim { metadata, spec, .. } in spec.volume_claim_templates.into_iter().flatten() {
@@ -330,6 +379,7 @@ impl WorkloadWire {
                 || spec.suspend == Some(true)
                 || status.conditions.iter().any(ended),
             strategy: spec.update_strategy.unwrap_or(spec.strategy),
+            evictions_left,
             ordinals: (kind == Kind::StatefulSet).then(|| Ordinals {
                 start: spec.ordinals.and_then(|own| own.start).map_or(0, count),
                 ordered: spec

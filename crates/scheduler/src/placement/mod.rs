@@ -10,6 +10,7 @@ mod controller;
 mod daemon_set;
 mod play;
 mod preemption;
+mod rehearsal;
 mod replica_set;
 mod stateful_set;
 mod subject;
@@ -22,6 +23,7 @@ use std::{
     mem, ptr,
 };
 
+pub use rehearsal::{Landed, Rehearsal, Replacement, Search};
 pub use subject::{NextPod, Preemption, Replicas, Subject};
 use taintgate_model::object::{Kind, Pod};
 

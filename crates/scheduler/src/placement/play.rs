@@ -80,7 +80,7 @@ pub(super) struct Play<'s, 'a> {
     pub(super) nominations: HashMap<usize, usize>,
     feasible: Option<Feasible<'a>>,
     scores: Option<Scores>,
-    cursor: usize,
+    pub(super) cursor: usize,
     /// How many more pods may be bound.
     pub(super) allowance: usize,
     /// How many pods have been deleted, which may have made room for any other.
@@ -160,7 +160,7 @@ impl<'s, 'a> Play<'s, 'a> {
         done.is_some()
     }
 
-    fn evict(&mut self, resident: Resident<'a>, node: Option<usize>) {
+    pub(super) fn evict(&mut self, resident: Resident<'a>, node: Option<usize>) {
         let pod = resident.pod;
         if resident
             .existing

@@ -143,6 +143,15 @@ impl<'a> ClusterState<'a> {
         std::mem::replace(own, taints)
     }
 
+    /// Cordons a node, or with `false` uncordons it. Returns how it was, which undoes it.
+    pub fn set_unschedulable(&mut self, node: usize, unschedulable: bool) -> bool {
+        self.cordoned.set(node, unschedulable);
+        std::mem::replace(
+            &mut self.hosts[node].to_mut().node.unschedulable,
+            unschedulable,
+        )
+    }
+
     fn count_pod(&mut self, pod: BoundPod<'a>, node: usize, change: i64) {
         let group = self.pods.group_of(pod);
         group.nodes.add(node, change);

@@ -24,6 +24,7 @@ pub(crate) async fn execute(cluster: &ClusterArgs) -> Result<Exit> {
     let namespace = cluster.namespace().unwrap_or(api.default_namespace());
     let scope = Scope {
         lease: true,
+        services: true,
         ..Scope::for_predictions(namespace, (Kind::WORKLOADS.into(), None))
     };
     let bar = progress("{spinner} Listing {msg}: {human_pos} objects so far", 0);

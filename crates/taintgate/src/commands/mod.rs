@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub(crate) mod drain;
 pub(crate) mod dump;
 pub(crate) mod explain;
 pub(crate) mod import;
@@ -28,7 +29,7 @@ impl Exit {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-enum Format {
+pub(crate) enum Format {
     Text,
     Json,
 }

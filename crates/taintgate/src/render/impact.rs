@@ -79,6 +79,10 @@ pub(crate) fn impact(impact: &Impact) -> String {
         );
     }
     impact
+        .warnings
+        .iter()
+        .for_each(|warning| text.heading(warning));
+    impact
         .unchecked
         .iter()
         .for_each(|reason| text.heading(format!("Not checked: {reason}.")));

@@ -1,5 +1,6 @@
 //! Reports as text, JSON and HTML. Whatever came from a user passes through `Text` or maud.
 
+mod drain;
 mod explain;
 mod html;
 mod impact;
@@ -10,6 +11,7 @@ mod simulate;
 mod status;
 mod text;
 
+pub(crate) use drain::drain_plan;
 pub(crate) use explain::{nodes, stuck_pods, workload};
 pub(crate) use html::page;
 pub(crate) use impact::impact;

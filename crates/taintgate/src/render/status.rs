@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, time::Duration};
 
 use taintgate_analysis::{
     Hold,
-    explain::{Failing, StatusReport},
+    drain::Phase,
+    explain::{Draining, Failing, StatusReport},
 };
 use taintgate_model::{
     text::{counted, some_of},
@@ -42,8 +43,32 @@ pub(crate) fn status(report: &StatusReport, now: Timestamp) -> String {
     });
     holds(&mut text, 1, &report.held.iter().collect::<Vec<_>>(), now);
     failing(&mut text, &report.failing);
+    drains(&mut text, &report.drains);
     text.unchecked(&report.unchecked);
     text.0
+}
+
+fn drains(text: &mut Text, drains: &[Draining]) {
+    let mut by_phase: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for Draining { node, phase } in drains {
+        let state = match phase {
+            Some(Phase::Queued) => "waiting for its batch",
+            Some(Phase::Emptying) => "being emptied",
+            Some(Phase::Empty) => "empty and shut",
+            Some(Phase::Running) => "running the command of --exec",
+            Some(Phase::Returning) => "waiting to be Ready with its gates open",
+            Some(Phase::Done) => "given back",
+            None => "with an annotation that cannot be read",
+        };
+        by_phase.entry(state).or_default().push(node);
+    }
+    if !by_phase.is_empty() {
+        text.heading(
+            "Drains, which the same command carries on and `taintgate drain --undo` takes back:",
+        );
+    }
+    (by_phase.iter())
+        .for_each(|(state, nodes)| text.line(1, format!("{state}: {}", some_of(nodes))));
 }
 
 /// Open nodes by the gate that they fail and why.

@@ -8,8 +8,11 @@ use std::{
 
 use anyhow::{Error, Result, anyhow, ensure};
 use futures::{StreamExt, stream};
-use taintgate_analysis::edit::{DrainFilter, DrainOptions, Impact};
-use taintgate_cluster::{Api, Collection};
+use taintgate_analysis::{
+    drain::{DrainFilter, DrainOptions},
+    edit::Impact,
+};
+use taintgate_cluster::{Api, Collection, Evicted};
 use taintgate_model::{
     Str,
     object::{Kind, Object, Pod},
@@ -189,7 +192,7 @@ impl DrainArgs {
         }
     }
 
-    /// What the pod is waiting for, or why waiting will not help. Follows kubectl's `evictPods`.
+    /// What the pod is waiting for, or why waiting will not help.
     async fn evict(
         &self,
         api: &Api,
@@ -206,14 +209,14 @@ impl DrainArgs {
             ));
         }
         let grace = self.grace_period.filter(|seconds| *seconds >= 0);
-        match api.evict(pod, grace).await {
-            Err(error) if error.code() == Some(429) => Ok("waiting for its budget"),
-            Err(error) if error.is_namespace_terminating() => Ok("its namespace is being deleted"),
-            Err(error) if error.code() != Some(404) => Err(format!(
+        match api.evict(pod, grace, false).await {
+            Ok(Evicted::Yes) => Ok("terminating"),
+            Ok(Evicted::NotYet(_)) => Ok("waiting for its budget"),
+            Ok(Evicted::WithItsNamespace) => Ok("its namespace is being deleted"),
+            Err(error) => Err(format!(
                 "cannot evict it: {}",
                 error.with_advice("create on pods/eviction")
             )),
-            _ => Ok("terminating"),
         }
     }
 }

@@ -9,8 +9,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use taintgate_analysis::drain::DrainFilter;
 use taintgate_analysis::edit::{
-    self, DrainFilter, Edited, Impact, Invocation, KubectlError, apply_as_kubectl, check_overlap,
+    self, Edited, Impact, Invocation, KubectlError, apply_as_kubectl, check_overlap,
 };
 use taintgate_cluster::{Api, ApiError, Pods, Scope, WriteOptions};
 use taintgate_model::{

@@ -50,16 +50,35 @@ impl DrainFilter {
     }
 
     /// Whether nothing would make the pod again, although it has work to do.
-    pub(super) fn is_unmanaged(&self, pod: &Pod) -> bool {
+    pub(crate) fn is_unmanaged(&self, pod: &Pod) -> bool {
         let orphaned =
             daemon_set_of(pod).is_some_and(|set| self.missing_daemon_sets.contains(&set));
-        (pod.controller.is_none() || orphaned) && !pod.finished && pod.placed != Placed::Static
+        // A pod that has been surged has its replacement already.
+        (pod.controller.is_none() && pod.drain.is_none() || orphaned)
+            && !pod.finished
+            && pod.placed != Placed::Static
     }
 
     /// `daemonSetFilter` and `mirrorPodFilter`.
-    pub(super) fn is_tied_to_its_node(&self, pod: &Pod) -> bool {
+    pub(crate) fn is_tied_to_its_node(&self, pod: &Pod) -> bool {
         pod.placed == Placed::Static
             || daemon_set_of(pod).is_some() && !pod.finished && !self.is_unmanaged(pod)
+    }
+
+    /// Why a drain of its whole node leaves the pod there, if it does.
+    pub(super) fn why_it_stays(&self, pod: &Pod, now: Timestamp) -> Option<&'static str> {
+        let given_up = (pod.deleted.zip(self.options.skip_deleted_after))
+            .is_some_and(|(deleted, patience)| after(deleted, patience) < now);
+        match pod.placed {
+            Placed::Static => Some("it is a static pod"),
+            _ if self.is_tied_to_its_node(pod) => Some("it belongs to a DaemonSet"),
+            _ if !self.options.pod_selector.matches(&pod.labels) => {
+                Some("--pod-selector leaves it out")
+            }
+            _ => given_up.then_some(
+                "it has been terminating for longer than --skip-wait-for-delete-timeout",
+            ),
+        }
     }
 
     /// The added taint for which the drain evicts the pod, or waits for it to go.
@@ -69,11 +88,7 @@ impl DrainFilter {
             placement.is_blocked_by(taint)
                 || eviction(placement, std::slice::from_ref(taint)).is_some()
         };
-        let given_up = (pod.deleted.zip(self.options.skip_deleted_after))
-            .is_some_and(|(deleted, patience)| after(deleted, patience) < now);
-        let chosen = self.options.pod_selector.matches(&pod.labels);
-        (added.iter().find(unwelcome))
-            .filter(|_| chosen && !given_up && !self.is_tied_to_its_node(pod))
+        (added.iter().find(unwelcome)).filter(|_| self.why_it_stays(pod, now).is_none())
     }
 
     /// Why pods like this one may not be evicted without a further flag: `localStorageFilter` and

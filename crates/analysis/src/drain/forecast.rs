@@ -1,0 +1,133 @@
+//! Plays a drain in many orders, and says what that comes to.
+
+use std::{collections::BTreeSet, ops::ControlFlow};
+
+use taintgate_model::Str;
+use taintgate_scheduler::{ClusterState, Rehearsal, Search};
+
+use crate::drain::{
+    bounds::{has_room_to_spare, lacking_in_all},
+    movers::Movers,
+    rehearse::{Ending, Order, Stage, rehearse},
+    report::Verdict,
+};
+
+/// What all the plays of a drain add up to.
+pub(super) struct Forecast<'a> {
+    pub(super) verdict: Verdict,
+    pub(super) basis: String,
+    /// The first play that places every pod, or else the first of all.
+    pub(super) likely: Ending<'a>,
+    /// One that does not, if `likely` does.
+    pub(super) unlucky: Option<Ending<'a>>,
+    /// The workloads that have downtime in any play.
+    pub(super) down: BTreeSet<usize>,
+    pub(super) pools: BTreeSet<Str>,
+    pub(super) unchecked: Vec<String>,
+}
+
+impl Ending<'_> {
+    fn is_good(&self) -> bool {
+        self.stranded.is_empty() && self.used_up.is_empty()
+    }
+}
+
+/// `shut_at_once` says that the first stage shuts every node, so that bounds hold for all stages.
+pub(super) fn forecast<'a>(
+    state: &mut ClusterState<'a>,
+    movers: &Movers<'a>,
+    stages: &[Stage],
+    shut_at_once: bool,
+) -> Forecast<'a> {
+    let mut rehearsal = Rehearsal::new(state, movers.list.iter().map(|own| own.pod));
+    let replacements: Vec<_> = movers
+        .list
+        .iter()
+        .filter_map(|own| own.replacement.as_ref())
+        .collect();
+    (stages.iter().take(1).flat_map(|own| own.before.clone()))
+        .for_each(|(node, taints, cordoned)| rehearsal.set_node(node, taints, cordoned));
+    let is_roomy = shut_at_once && has_room_to_spare(rehearsal.state(), &replacements);
+    let lacking = (shut_at_once && !is_roomy)
+        .then(|| lacking_in_all(rehearsal.state(), &replacements))
+        .flatten();
+    rehearsal.undo();
+
+    let (mut good, mut bad): (Option<Ending<'a>>, Option<Ending<'a>>) = (None, None);
+    let (mut down, mut pools, mut always_blocked) = (BTreeSet::new(), BTreeSet::new(), true);
+    let mut play = |rehearsal: &mut Rehearsal<'_, 'a>, order| {
+        let ending = rehearse(rehearsal, movers, stages, order, bad.is_none());
+        let grown = ending
+            .moves
+            .iter()
+            .map(|(_, node, _)| rehearsal.state().host(*node));
+        pools.extend(
+            grown
+                .filter(|host| host.pool.is_some())
+                .map(|host| host.node.name.clone()),
+        );
+        down.extend(&ending.down);
+        always_blocked &= !ending.used_up.is_empty();
+        if ending.is_good() {
+            &mut good
+        } else {
+            &mut bad
+        }
+        .get_or_insert(ending);
+        if good.is_some() && bad.is_some() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    };
+    let _ = play(&mut rehearsal, Order::Listed);
+    rehearsal.undo();
+    let basis = match lacking {
+        _ if replacements.is_empty() => "no pod needs a new place".into(),
+        _ if is_roomy => "each pod has room however the others land".into(),
+        Some(resource) => format!("the other nodes have too little {resource} in all"),
+        None => {
+            let is_open = play(&mut rehearsal, Order::Reversed).is_continue();
+            rehearsal.undo();
+            let search = if is_open { rehearsal.search(|own| play(own, Order::Any)) } else { Search::default() };
+            match search.exhaustive {
+                true => "every order and tie was tried".into(),
+                false => format!(
+                    "{} orders and ties were tried, which are not all",
+                    search.plays + 2
+                ),
+            }
+        }
+    };
+    let mut unchecked = rehearsal.unchecked().clone();
+    unchecked
+        .0
+        .retain(|own| own.plugin != "NodePool" || pools.is_empty());
+    let (verdict, likely, unlucky) = match (good, bad) {
+        (Some(good), None) if pools.is_empty() => (Verdict::Fits, good, None),
+        (Some(good), bad) => (Verdict::Tight, good, bad),
+        (None, bad) => (
+            if always_blocked {
+                Verdict::Blocked
+            } else {
+                Verdict::Short
+            },
+            bad.unwrap_or_default(),
+            None,
+        ),
+    };
+    let basis = if unlucky.is_some() {
+        "some orders and ties place every pod, and others do not".into()
+    } else {
+        basis
+    };
+    Forecast {
+        verdict,
+        basis,
+        likely,
+        unlucky,
+        down,
+        pools,
+        unchecked: unchecked.reasons(),
+    }
+}
