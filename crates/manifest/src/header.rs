@@ -40,7 +40,7 @@ impl Header {
                 }
                 None => Ok(Kind::of(version, kind)),
             },
-            (None, Some(kind)) if Kind::from_word(kind).is_some() => {
+            (None, Some(kind)) if Kind::from_word(kind).is_some_and(|own| !own.is_auxiliary()) => {
                 Err(format!("the {kind} has no apiVersion"))
             }
             (_, None) if has_metadata => Err("the object has no kind".into()),

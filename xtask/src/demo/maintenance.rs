@@ -1,7 +1,9 @@
-//! A mistake is caught before it ships, and a node is drained within a disruption budget.
+//! A mistake is caught before it ships, a node is drained within a disruption budget, and a lone replica keeps serving.
+
+use std::time::Duration;
 
 use serde_json::{Value, json};
-use taintgate_testkit::{User, eventually, kubelet};
+use taintgate_testkit::{Kubelets, User, eventually, kubelet};
 
 use super::narrator::Narrator;
 
@@ -19,6 +21,7 @@ const PODS: &str = "/api/v1/namespaces/default/pods";
 pub(super) fn play(narrator: &Narrator<'_>) {
     lint(narrator);
     drain(narrator);
+    surge(narrator);
 }
 
 fn lint(narrator: &Narrator<'_>) {
@@ -131,5 +134,65 @@ fn drain(narrator: &Narrator<'_>) {
         "old-node",
         &["maintenance:NoExecute", "maintenance:NoSchedule"],
         "only now adds NoExecute",
+    );
+}
+
+fn surge(narrator: &Narrator<'_>) {
+    let (plane, api) = (narrator.plane, &narrator.plane.api);
+    let join = |node: &str| {
+        api.create(
+            "/api/v1/nodes",
+            &kubelet::node(node, &json!({"role": "till"}), &[]),
+        )
+    };
+    narrator
+        .heading("A drain that would hang is refused, and a lone replica moves without downtime");
+    let _kubelets = Kubelets::start(api, Duration::from_millis(300));
+    join("till-1");
+    let mut deployment = kubelet::daemon_set("till", &json!({"nodeSelector": {"role": "till"}}));
+    deployment["kind"] = "Deployment".into();
+    api.create("/apis/apps/v1/namespaces/default/deployments", &deployment);
+    plane.kubectl(&[
+        "create",
+        "pdb",
+        "till",
+        "--selector=app=till",
+        "--min-available=1",
+    ]);
+    let budget = "/apis/policy/v1/namespaces/default/poddisruptionbudgets/till";
+    eventually("its pod is Ready", || {
+        api.get(budget)["status"]["currentHealthy"] == 1
+    });
+    join("till-2");
+    narrator.step(
+        "(kubelet)",
+        "runs the only till pod on till-1; its budget wants one Ready",
+    );
+
+    let (versions, args) = (
+        api.record(budget.trim_end_matches("/till")),
+        "drain till-1 --yes",
+    );
+    let refusal = narrator.taintgate(args);
+    assert!(
+        refusal.starts_with("Blocked") && api.taints("till-1").is_empty(),
+        "{refusal}"
+    );
+    narrator.show(&format!("taintgate {args}"), &refusal);
+    narrator.show(
+        &format!("taintgate {args} --surge"),
+        &narrator.taintgate(&format!("{args} --surge")),
+    );
+    api.await_pod("default", "till", "till-2");
+    assert!(
+        (versions
+            .lock()
+            .iter()
+            .filter(|own| own["metadata"]["name"] == "till"))
+        .all(|own| own["status"]["currentHealthy"] != 0)
+    );
+    narrator.step(
+        "apiserver",
+        "agrees: the budget never counted fewer than one Ready pod",
     );
 }

@@ -24,6 +24,7 @@ pub(crate) fn run(taintgate: &Path, keep: bool) -> Result<()> {
         "daemonset-controller",
         "taint-eviction-controller",
         "replicaset-controller",
+        "deployment-controller",
         "disruption-controller",
     ]);
     plane.apply(&repository().join("deploy/rbac.yaml"));

@@ -89,7 +89,11 @@ pub(super) fn forecast<'a>(
         None => {
             let is_open = play(&mut rehearsal, Order::Reversed).is_continue();
             rehearsal.undo();
-            let search = if is_open { rehearsal.search(|own| play(own, Order::Any)) } else { Search::default() };
+            let search = if is_open {
+                rehearsal.search(|own| play(own, Order::Any))
+            } else {
+                Search::default()
+            };
             match search.exhaustive {
                 true => "every order and tie was tried".into(),
                 false => format!(

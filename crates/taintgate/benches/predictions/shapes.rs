@@ -16,6 +16,7 @@ pub(crate) struct Shape {
 const SIMULATE: &str = "simulate -f";
 const HTML: &str = "simulate -o html -f";
 const EXPLAIN: &str = "explain pod/pending -f";
+const DRAIN: &str = "drain -l tenth=1 --dry-run -f";
 const LINT: &str = "lint";
 
 pub(crate) const SHAPES: &[Shape] = &[
@@ -24,7 +25,7 @@ pub(crate) const SHAPES: &[Shape] = &[
         size: 5000,
         indented: false,
         objects: lifelike,
-        commands: &[EXPLAIN, SIMULATE, LINT],
+        commands: &[EXPLAIN, SIMULATE, LINT, DRAIN],
     },
     Shape {
         name: "The same, indented",
@@ -80,10 +81,16 @@ fn lifelike(nodes: usize) -> Box<dyn Iterator<Item = Value>> {
     let pods = replicas.chain(daemons).chain([pending()]);
     Box::new(
         (0..nodes)
-            .map(lifelike::node)
+            .map(node_of_a_tenth)
             .chain(pods)
             .chain((0..nodes).map(lifelike::deployment)),
     )
+}
+
+fn node_of_a_tenth(n: usize) -> Value {
+    let mut node = lifelike::node(n);
+    node["metadata"]["labels"]["tenth"] = (n % 10).to_string().into();
+    node
 }
 
 /// The same before any pod exists.

@@ -1,0 +1,190 @@
+//! Plans from files, which need no cluster.
+
+use serde_json::{Value, json};
+use taintgate_testkit::{Sandbox, kubelet};
+
+use crate::case::text;
+
+fn plan(words: &str, objects: &[Value]) -> (i32, Value) {
+    let sandbox = Sandbox::default();
+    let file = sandbox.write("input.json", json!(objects).to_string());
+    let mut command = sandbox.command(env!("CARGO_BIN_EXE_taintgate"));
+    let output = command
+        .args(format!("drain {words} --dry-run -o json -f").split(' '))
+        .arg(file)
+        .output()
+        .unwrap();
+    (
+        output.status.code().unwrap(),
+        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}")),
+    )
+}
+
+fn node(name: &str, cpu: &str) -> Value {
+    let mut node = kubelet::node(name, &json!({}), &[]);
+    node["status"]["allocatable"]["cpu"] = cpu.into();
+    node
+}
+
+/// A pod of the ReplicaSet that is named by the first letter of its own name.
+fn pod(name: &str, node: &str, cpu: &str) -> Value {
+    let containers = json!([{"name": "main", "resources": {"requests": {"cpu": cpu}}}]);
+    let mut pod = kubelet::pod(
+        name,
+        &json!({"app": name[..1]}),
+        &json!({"nodeName": node, "containers": containers}),
+    );
+    pod["metadata"]["ownerReferences"] =
+        json!([{"kind": "ReplicaSet", "name": name[..1], "controller": true}]);
+    pod
+}
+
+fn with(mut object: Value, pointer: &str, field: &str, value: Value) -> Value {
+    object.pointer_mut(pointer).unwrap()[field] = value;
+    object
+}
+
+fn budget(app: &str, least: usize) -> Value {
+    let spec = json!({"minAvailable": least, "selector": {"matchLabels": {"app": app}}});
+    json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": app}, "spec": spec})
+}
+
+#[test]
+fn each_verdict_has_its_case() {
+    let pool = json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "k"}, "spec": {"template": {"spec": {}}}});
+    let bare = with(
+        pod("a1", "old", "1"),
+        "/metadata",
+        "ownerReferences",
+        json!([]),
+    );
+    for (flags, objects, verdict, words) in [
+        (
+            "",
+            vec![node("n", "4"), pod("a1", "old", "1"), pod("b1", "old", "2")],
+            "Fits",
+            "however the others land",
+        ),
+        // Each fits alone, and they do not together.
+        (
+            "",
+            vec![node("n", "4"), pod("a1", "old", "3"), pod("b1", "old", "3")],
+            "Short",
+            "too little cpu in all",
+        ),
+        (
+            "",
+            vec![
+                node("m", "3"),
+                node("n", "3"),
+                pod("a1", "old", "2"),
+                pod("b1", "old", "2"),
+                pod("c1", "old", "2"),
+            ],
+            "Short",
+            "every order and tie",
+        ),
+        // The small ones may take both nodes first.
+        (
+            "",
+            vec![
+                node("m", "4"),
+                node("n", "4"),
+                pod("a1", "old", "2"),
+                pod("a2", "old", "2"),
+                pod("b1", "old", "3"),
+            ],
+            "Tight",
+            "\"atRisk\":[{",
+        ),
+        ("", vec![pool, pod("a1", "old", "1")], "Tight", "pool/k"),
+        (
+            "",
+            vec![node("n", "4"), pod("a1", "old", "1"), budget("a", 1)],
+            "Blocked",
+            "even with every pod healthy",
+        ),
+        (
+            " --wait-for-budgets",
+            vec![node("n", "4"), pod("a1", "old", "1"), budget("a", 1)],
+            "Fits",
+            "\"waits\":[\"",
+        ),
+        (
+            "",
+            vec![pod("a1", "old", "1"), pod("a2", "old", "1"), budget("a", 1)],
+            "Blocked",
+            "would use it up",
+        ),
+        (
+            "",
+            vec![
+                node("n", "4"),
+                pod("a1", "old", "1"),
+                pod("a2", "old", "1"),
+                budget("a", 1),
+            ],
+            "Fits",
+            "\"downtime\":[]",
+        ),
+        ("", vec![node("n", "4"), bare.clone()], "Blocked", "--force"),
+        (
+            " --force",
+            vec![node("n", "4"), bare],
+            "Fits",
+            "no controller makes it again",
+        ),
+    ] {
+        let (code, plan) = plan(
+            &format!("old{flags}"),
+            &[objects, vec![node("old", "16")]].concat(),
+        );
+        assert!(
+            plan["verdict"] == verdict && plan.to_string().contains(words),
+            "{verdict}, {words}: {plan}"
+        );
+        assert_eq!(code, i32::from(["Short", "Blocked"].contains(&verdict)));
+    }
+}
+
+#[test]
+fn a_pod_that_a_replacement_preempts_is_displaced_too() {
+    let urgent = with(pod("a1", "old", "3"), "/spec", "priority", 10.into());
+    let objects = [
+        node("old", "4"),
+        node("m", "4"),
+        node("n", "2"),
+        urgent,
+        pod("b1", "m", "2"),
+    ];
+    let (_, fits) = plan("old", &objects);
+    let moves: Vec<_> = fits["moves"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|own| json!([own["name"], own["to"], own["preempted"]]))
+        .collect();
+    assert_eq!(json!(moves), json!([["a1", "m", false], ["b1", "n", true]]));
+    let (_, short) = plan("old n", &objects);
+    assert!(
+        short["verdict"] == "Short"
+            && text(&short["stranded"][0]["reason"]).starts_with("it is preempted"),
+        "{short}"
+    );
+}
+
+#[test]
+fn with_a_command_each_batch_has_the_other_nodes_to_go_to() {
+    let objects = [
+        node("m", "4"),
+        node("n", "4"),
+        pod("a1", "m", "1"),
+        pod("a2", "n", "1"),
+    ];
+    assert_eq!(plan("m n", &objects).1["verdict"], "Short");
+    let (_, rolling) = plan("m n --exec true", &objects);
+    assert_eq!(
+        json!([rolling["verdict"], rolling["batches"], rolling["downtime"]]),
+        json!(["Fits", [["m"], ["n"]], []])
+    );
+}
