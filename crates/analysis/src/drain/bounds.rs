@@ -54,7 +54,7 @@ pub(super) fn has_room_to_spare(
     };
     if replacements
         .iter()
-        .any(|own| !own.needs_only_room() || has_quota(own))
+        .any(|own| !own.needs_only_room(state) || has_quota(own))
     {
         return false;
     }
@@ -64,7 +64,7 @@ pub(super) fn has_room_to_spare(
         demand.push(("pods".into(), 1));
         let share = |node: usize| {
             let each = demand.iter().map(|(name, amount)| {
-                (state.free(node, name).scheduled(name) - amount + 1) as f64 / total[name]
+                (state.free(node, name).scheduled(name) - amount + 1) as f64 / (total[name] - *amount as f64)
             });
             each.fold(f64::INFINITY, f64::min)
         };
@@ -95,7 +95,7 @@ pub(super) fn lacking_in_all(
         .min();
     if replacements
         .iter()
-        .any(|own| !own.needs_only_room() || Some(priority(own)) > lowest)
+        .any(|own| !own.needs_only_room(state) || Some(priority(own)) > lowest)
     {
         return None;
     }

@@ -132,7 +132,7 @@ pub(super) fn rehearse<'a>(
         .list
         .iter()
         .filter_map(|own| own.replacement.as_ref())
-        .all(Replacement::needs_only_room);
+        .all(|own| own.needs_only_room(play.rehearsal.state()));
     for stage in stages {
         (stage.before.iter().cloned())
             .for_each(|(node, taints, cordoned)| play.rehearsal.set_node(node, taints, cordoned));

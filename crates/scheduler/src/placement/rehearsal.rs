@@ -100,8 +100,8 @@ impl<'a> Replacement<'a> {
     }
 
     /// Whether it can keep another pod off a node only by taking room, and be kept off only so.
-    pub fn needs_only_room(&self) -> bool {
-        self.next.is_node_local() && self.next.pod.spec.host_ports.is_empty()
+    pub fn needs_only_room(&self, state: &ClusterState<'_>) -> bool {
+        self.next.is_node_local(state) && self.next.pod.spec.host_ports.is_empty()
     }
 }
 

@@ -17,8 +17,23 @@ use crate::node_set::{NodeSet, SparseNodeSet, complement, union_of};
 struct KeyIndex<'a> {
     nodes: SparseNodeSet,
     by_value: HashMap<&'a str, SparseNodeSet>,
-    /// See [`LabelIndex::domains`].
-    domains: OnceLock<Arc<[Option<u32>]>>,
+    topology: OnceLock<Topology>,
+}
+
+/// The values of one key by number, since placing each replica looks at where all the others are.
+#[derive(Clone, Debug)]
+pub(crate) struct Topology {
+    /// Each node's domain.
+    pub(crate) domains: Arc<[Option<u32>]>,
+    /// Each domain's nodes.
+    members: Vec<SparseNodeSet>,
+}
+
+impl Topology {
+    /// The nodes that are in these domains.
+    pub(crate) fn nodes_in(&self, domains: impl IntoIterator<Item = u32>) -> NodeSet {
+        union_of(self.domains.len(), domains.into_iter().map(|domain| &self.members[domain as usize]))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -76,17 +91,21 @@ impl<'a> LabelIndex<'a> {
         union_of(self.count, sets)
     }
 
-    /// For each node, a number that stands for its value of the key. `None` if no node has the key.
-    pub(crate) fn domains(&self, key: &str) -> Option<Arc<[Option<u32>]>> {
+    /// `None` if no node has the key.
+    pub(crate) fn topology(&self, key: &str) -> Option<&Topology> {
         let index = self.by_key.get(key)?;
-        let number = || {
-            let mut domains = vec![None; self.count];
-            for (nodes, domain) in index.by_value.values().zip(0..) {
+        Some(index.topology.get_or_init(|| {
+            let (members, mut domains): (Vec<_>, _) = (index.by_value.values().cloned().collect(), vec![None; self.count]);
+            for (nodes, domain) in members.iter().zip(0..) {
                 nodes.iter().for_each(|node| domains[node] = Some(domain));
             }
-            domains.into()
-        };
-        Some(index.domains.get_or_init(number).clone())
+            Topology { domains: domains.into(), members }
+        }))
+    }
+
+    /// For each node, a number that stands for its value of the key.
+    pub(crate) fn domains(&self, key: &str) -> Option<Arc<[Option<u32>]>> {
+        Some(self.topology(key)?.domains.clone())
     }
 
     /// How many values the nodes have for the key.

@@ -33,7 +33,7 @@ struct App {
 fn pod_spec(case: &Case, random: &mut Rng, app: &str) -> Value {
     let selector = |app: &str| json!({"matchLabels": {"app": app}});
     let avoid = |app: &str, key: &str| json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"labelSelector": selector(app), "topologyKey": key}]}}});
-    match random.u8(..12) {
+    match random.u8(..16) {
         0 | 1 => avoid(app, "kubernetes.io/hostname"),
         2 => avoid(
             "app0",
@@ -74,14 +74,14 @@ fn is_unschedulable(pod: &Value) -> bool {
 
 /// Fills the nodes through the real scheduler, and scales each workload to what was placed.
 fn populate(case: &Case, random: &mut Rng) -> BTreeMap<String, App> {
-    (["a1", "b1", "a2", "b2"].iter().take(random.usize(3..=4))).for_each(|node| case.join(node));
+    (["a1", "b1", "a2", "b2", "c1"].iter().take(random.usize(3..=5))).for_each(|node| case.join(node));
     let mut apps = BTreeMap::new();
-    for name in (0..random.usize(2..=4)).map(|n| format!("app{n}")) {
+    for name in (0..random.usize(3..=4)).map(|n| format!("app{n}")) {
         let (resource, replicas) = (
             ["deployments", "deployments", "statefulsets"][random.usize(..3)],
             random.usize(1..=3),
         );
-        let cpu = format!("{}m", [250, 500, 1000, 1500, 2500][random.usize(..5)]);
+        let cpu = format!("{}m", [250, 500, 750, 1000, 1500, 2500][random.usize(..6)]);
         case.workload(
             resource,
             &name,
@@ -146,9 +146,7 @@ fn populate(case: &Case, random: &mut Rng) -> BTreeMap<String, App> {
 fn drain(case: &Case, seed: u64, by_kubectl: bool) -> Vec<String> {
     let mut random = Rng::with_seed(seed);
     let apps = populate(case, &mut random);
-    let nodes = if random.u8(..4) == 0 {
-        "@-a1 @-b1"
-    } else {
+    let nodes = if random.u8(..5) == 0 { "@-a1 @-b1" } else {
         "@-a1"
     };
     let flags = format!(

@@ -1,9 +1,9 @@
 //! `--exec`: rolling through a pool.
 
-use std::{fs, time::Duration};
+use std::fs;
 
 use serde_json::json;
-use taintgate_testkit::{Process, consistently, eventually};
+use taintgate_testkit::{Process, eventually};
 
 use crate::{
     case::{Case, finish},
@@ -57,7 +57,7 @@ fn two_drains_at_once_run_the_command_once_for_each_node_and_shut_one_batch() {
 #[test]
 fn a_failed_or_killed_run_carries_on_and_skips_finished_nodes() {
     let case = pool("resuming", &["a1", "a2", "b1"]);
-    let script = r#"echo "$NODE" >> "$LOG"; case $(wc -l < "$LOG") in 2) exit 3;; 3) sleep 4; echo late >> "$LOG";; esac"#;
+    let script = r#"echo "$NODE" >> "$LOG"; case $(wc -l < "$LOG") in 2) exit 3;; 3) trap 'echo stopped >> "$LOG"; exit' TERM; echo started >> "$LOG"; sleep 300 & wait;; esac"#;
     let mut failed = roll(&case, "", script);
     assert_eq!(finish(&mut failed), 1);
     assert!(
@@ -74,14 +74,10 @@ fn a_failed_or_killed_run_carries_on_and_skips_finished_nodes() {
     assert_eq!(shut(), [false, true, false]);
 
     let mut killed = roll(&case, "", script);
-    eventually("the command runs again", || log(&case).len() == 3);
+    eventually("the command runs again", || log(&case).len() == 4);
     killed.kill();
     assert_eq!(finish(&mut roll(&case, "", script)), 0);
-    consistently(
-        Duration::from_secs(2),
-        "the killed drain's command has died with it",
-        || log(&case) == ["a1", "a2", "a2", "a2", "b1"],
-    );
+    assert_eq!(log(&case), ["a1", "a2", "a2", "started", "stopped", "a2", "b1"]);
     case.assert_nothing_is_left();
 }
 
