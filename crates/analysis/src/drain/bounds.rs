@@ -64,7 +64,8 @@ pub(super) fn has_room_to_spare(
         demand.push(("pods".into(), 1));
         let share = |node: usize| {
             let each = demand.iter().map(|(name, amount)| {
-                (state.free(node, name).scheduled(name) - amount + 1) as f64 / (total[name] - *amount as f64)
+                (state.free(node, name).scheduled(name) - amount + 1) as f64
+                    / (total[name] - *amount as f64)
             });
             each.fold(f64::INFINITY, f64::min)
         };

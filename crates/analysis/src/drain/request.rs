@@ -55,7 +55,21 @@ pub struct Memory {
     /// By UID, the pods that were on their node before it was emptied.
     pub residents: HashSet<Str>,
     /// The nodes that have been seen with the annotation.
-    pub annotated: BTreeSet<Str>,
+    pub(super) annotated: BTreeSet<Str>,
+    /// Those that have been seen to be given back.
+    pub(super) finished: BTreeSet<Str>,
+}
+
+impl Memory {
+    /// Takes note of how far each node has got, since its annotation goes in the end.
+    pub fn see(&mut self, drain: &Drain<'_>) {
+        let tidying = drain.is_tidying_up();
+        for (name, phase) in drain.phases() {
+            self.annotated.extend(phase.map(|_| name.clone()));
+            self.finished
+                .extend((tidying || phase == Some(Phase::Done)).then(|| name.clone()));
+        }
+    }
 }
 
 /// How a node is to be left.
@@ -175,6 +189,11 @@ impl<'a> Drain<'a> {
             targets,
             pods,
         })
+    }
+
+    /// Each of its nodes, and how far that has got.
+    pub fn phases(&self) -> impl Iterator<Item = (&'a Str, Option<Phase>)> {
+        self.targets.iter().map(|own| (&own.node.name, own.phase()))
     }
 
     /// Every pod on one of the drain's nodes.

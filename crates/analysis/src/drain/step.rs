@@ -57,17 +57,13 @@ fn in_phase(phase: Phase) -> NodeRecord {
 
 /// What to do now, within what `plan` has shown.
 pub fn next_step<'a>(drain: &Drain<'a>, plan: &DrainPlan, memory: &Memory) -> Step<'a> {
-    let (has_exec, tidying, mut step) = (
-        drain.request.exec.is_some(),
-        drain.is_tidying_up(),
-        Step::default(),
-    );
+    let (has_exec, mut step) = (drain.request.exec.is_some(), Step::default());
     let workloads = |batch: &[&Target<'a>]| Workloads::new(drain, plan, memory, batch);
     let (mut queued, mut batch) = (Vec::new(), Vec::new());
     for target in &drain.targets {
         let name = &target.node.name;
         match target.phase() {
-            None if tidying => step.finished += 1,
+            None if memory.finished.contains(name) => step.finished += 1,
             // Another drain has finished it, or the command has had the node register anew.
             None if memory.annotated.contains(name) && has_exec => {
                 match why_not_back(drain, target, None) {

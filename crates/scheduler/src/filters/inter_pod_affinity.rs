@@ -1,9 +1,6 @@
 //! Required pod affinity and anti-affinity, the pod's own and that of the pods already bound.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    slice,
-};
+use std::{collections::BTreeMap, slice};
 
 use taintgate_model::{
     Str,
@@ -108,11 +105,14 @@ fn rejections(pod: &Candidate<'_>) -> Result<Vec<(NodeSet, FailureReason)>, Unkn
 
 /// The nodes that share a domain with one of these pods.
 fn near_to(state: &ClusterState<'_>, key: &str, groups: &[&PodGroup<'_>]) -> NodeSet {
-    let nodes = groups.iter().flat_map(|group| group.nodes.iter());
-    let domains: HashSet<&str> = nodes
-        .filter_map(|(node, _)| state.domain(node, key))
-        .collect();
-    state.in_domains(key, domains)
+    let Some(topology) = state.labels.topology(key) else {
+        return state.no_nodes();
+    };
+    let nodes = groups.iter().flat_map(|group| group.nodes.nodes());
+    let mut domains: Vec<u32> = nodes.filter_map(|node| topology.domains[node]).collect();
+    domains.sort_unstable();
+    domains.dedup();
+    state.without_pools(topology.nodes_in(domains))
 }
 
 /// The bound pods that match all of these terms of the pod's.

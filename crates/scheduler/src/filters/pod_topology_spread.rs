@@ -1,7 +1,5 @@
 //! The pod's topology spread constraints that say `DoNotSchedule`.
 
-use std::collections::HashMap;
-
 use taintgate_model::object::{Kind, Spread};
 
 use crate::{
@@ -85,27 +83,37 @@ fn too_skewed(pod: &Candidate<'_>, constraint: &Spread, counted: NodeSet) -> Nod
         .filter(|s| !s.is_empty())
         .flat_map(|s| state.pods.matching(s)))
     .filter(|group| *group.pod.namespace == workload.namespace && !group.pod.terminating);
-    let mut counts: HashMap<&str, i64> = HashMap::new();
-    for (node, pods) in groups.flat_map(|group| group.nodes.iter()) {
-        if let Some(domain) = state.domain(node, key).filter(|_| counted.contains(node)) {
-            *counts.entry(domain).or_default() += pods;
-        }
-    }
-    let occupied = state.in_domains(key, counts.keys().copied());
+    let Some(topology) = state.labels.topology(key) else {
+        return state.no_nodes();
+    };
+    let on_counted = groups
+        .flat_map(|group| group.nodes.iter())
+        .filter(|(node, _)| counted.contains(*node));
+    let mut counts: Vec<(u32, i64)> = on_counted
+        .filter_map(|(node, pods)| Some((topology.domains[node]?, pods)))
+        .collect();
+    counts.sort_unstable();
+    counts.dedup_by(|next, kept| {
+        kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
+        next.0 == kept.0
+    });
+    let occupied = topology.nodes_in(counts.iter().map(|(domain, _)| *domain));
     let none_empty =
         counted.is_subset(&occupied) && counts.len() >= constraint.min_domains.unwrap_or(1);
-    let least = counts.values().min().filter(|_| none_empty).unwrap_or(&0);
+    let least = counts
+        .iter()
+        .map(|(_, count)| count)
+        .min()
+        .filter(|_| none_empty)
+        .unwrap_or(&0);
     let itself = i64::from(selector.is_some_and(|selector| selector.matches(&workload.labels)));
     let exceeds = |count: i64| count + itself - least > constraint.max_skew;
     match exceeds(0) {
         true => state.without_pools(state.labels.with_key(key)),
-        false => state.in_domains(
-            key,
-            counts
-                .iter()
-                .filter(|(_, count)| exceeds(**count))
-                .map(|(domain, _)| *domain),
-        ),
+        false => {
+            let full = counts.iter().filter(|(_, count)| exceeds(*count));
+            state.without_pools(topology.nodes_in(full.map(|(domain, _)| *domain)))
+        }
     }
 }
 

@@ -32,7 +32,12 @@ pub(crate) struct Topology {
 impl Topology {
     /// The nodes that are in these domains.
     pub(crate) fn nodes_in(&self, domains: impl IntoIterator<Item = u32>) -> NodeSet {
-        union_of(self.domains.len(), domains.into_iter().map(|domain| &self.members[domain as usize]))
+        union_of(
+            self.domains.len(),
+            domains
+                .into_iter()
+                .map(|domain| &self.members[domain as usize]),
+        )
     }
 }
 
@@ -95,11 +100,17 @@ impl<'a> LabelIndex<'a> {
     pub(crate) fn topology(&self, key: &str) -> Option<&Topology> {
         let index = self.by_key.get(key)?;
         Some(index.topology.get_or_init(|| {
-            let (members, mut domains): (Vec<_>, _) = (index.by_value.values().cloned().collect(), vec![None; self.count]);
+            let (members, mut domains): (Vec<_>, _) = (
+                index.by_value.values().cloned().collect(),
+                vec![None; self.count],
+            );
             for (nodes, domain) in members.iter().zip(0..) {
                 nodes.iter().for_each(|node| domains[node] = Some(domain));
             }
-            Topology { domains: domains.into(), members }
+            Topology {
+                domains: domains.into(),
+                members,
+            }
         }))
     }
 

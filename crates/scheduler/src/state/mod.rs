@@ -248,15 +248,6 @@ impl<'a> ClusterState<'a> {
         host.node.labels.get(key).filter(|_| host.pool.is_none())
     }
 
-    /// The nodes, but no pools, that are in these domains.
-    pub(crate) fn in_domains<'v>(
-        &self,
-        key: &str,
-        domains: impl IntoIterator<Item = &'v str>,
-    ) -> NodeSet {
-        self.without_pools(self.labels.with_values(key, domains))
-    }
-
     /// The set of these hosts.
     pub fn set_of(&self, nodes: impl IntoIterator<Item = usize>) -> NodeSet {
         let mut set = self.no_nodes();

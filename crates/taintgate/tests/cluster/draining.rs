@@ -183,3 +183,34 @@ fn a_drain_waits_for_the_pods_of_a_namespace_that_is_being_deleted() {
     });
     assert_eq!(bed.api.taints("n1"), ["m:NoExecute", "m:NoSchedule"]);
 }
+
+#[test]
+fn the_preview_has_a_plans_warnings() {
+    let bed = Bed::new();
+    bed.api.join("n1", &[]);
+    bed.api.join("n2", &[]);
+    let add = |name: &str, kind: &str, spec: serde_json::Value| {
+        let mut pod = kubelet::pod(name, &json!({}), &spec);
+        pod["spec"]["nodeName"] = "n1".into();
+        pod["metadata"]["ownerReferences"] = json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": true}]);
+        bed.api.create("/api/v1/namespaces/default/pods", &pod);
+    };
+    let large = json!({"containers": [{"name": "main", "image": "app", "resources": {"requests": {"cpu": "5"}}}]});
+    add("first", "ReplicaSet", large.clone());
+    add("second", "ReplicaSet", large);
+    add("istio-cni", "DaemonSet", json!({}));
+    add(
+        "tolerant",
+        "ReplicaSet",
+        json!({"tolerations": [{"operator": "Exists"}]}),
+    );
+    let (_, _, preview) = bed.cli("taint nodes n1 k:NoExecute --dry-run");
+    for words in [
+        "1 with nowhere else to go",
+        "do not all fit elsewhere",
+        "may have no Ready pod",
+        "agent default/istio-cni, while default/tolerant will stay",
+    ] {
+        assert!(preview.contains(words), "{words}: {preview}");
+    }
+}

@@ -74,7 +74,10 @@ fn is_unschedulable(pod: &Value) -> bool {
 
 /// Fills the nodes through the real scheduler, and scales each workload to what was placed.
 fn populate(case: &Case, random: &mut Rng) -> BTreeMap<String, App> {
-    (["a1", "b1", "a2", "b2", "c1"].iter().take(random.usize(3..=5))).for_each(|node| case.join(node));
+    (["a1", "b1", "a2", "b2", "c1"]
+        .iter()
+        .take(random.usize(3..=5)))
+    .for_each(|node| case.join(node));
     let mut apps = BTreeMap::new();
     for name in (0..random.usize(3..=4)).map(|n| format!("app{n}")) {
         let (resource, replicas) = (
@@ -146,7 +149,9 @@ fn populate(case: &Case, random: &mut Rng) -> BTreeMap<String, App> {
 fn drain(case: &Case, seed: u64, by_kubectl: bool) -> Vec<String> {
     let mut random = Rng::with_seed(seed);
     let apps = populate(case, &mut random);
-    let nodes = if random.u8(..5) == 0 { "@-a1 @-b1" } else {
+    let nodes = if random.u8(..5) == 0 {
+        "@-a1 @-b1"
+    } else {
         "@-a1"
     };
     let flags = format!(

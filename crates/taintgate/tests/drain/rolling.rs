@@ -77,7 +77,10 @@ fn a_failed_or_killed_run_carries_on_and_skips_finished_nodes() {
     eventually("the command runs again", || log(&case).len() == 4);
     killed.kill();
     assert_eq!(finish(&mut roll(&case, "", script)), 0);
-    assert_eq!(log(&case), ["a1", "a2", "a2", "started", "stopped", "a2", "b1"]);
+    assert_eq!(
+        log(&case),
+        ["a1", "a2", "a2", "started", "stopped", "a2", "b1"]
+    );
     case.assert_nothing_is_left();
 }
 

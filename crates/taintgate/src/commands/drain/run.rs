@@ -109,13 +109,14 @@ impl<'r> Run<'r> {
         self.memory
             .residents
             .extend(pods.map(|pod| pod.state.uid.clone()));
+        self.memory.see(&drain);
         drop(snapshot);
         let limit = self.args.timeout.filter(|timeout| !timeout.is_zero());
         let (why, is_failure) = tokio::select! {
             outcome = self.steps(agreed) => match outcome {
                 Ok(()) => {
                     self.bar.finish_and_clear();
-                    let end = if self.request.exec.is_some() { "given back" } else { "empty and shut; `taintgate drain --undo` opens them again" };
+                    let end = if self.request.exec.is_some() { "given back" } else { "empty and shut; `taintgate drain --undo` opens what it shut" };
                     output::complain(&format!("Done: {} {end}.", counted(self.request.nodes.len(), "node")));
                     return Ok(());
                 }
@@ -188,7 +189,8 @@ impl<'r> Run<'r> {
                 ended??;
             }
             let drain = Drain::new(&snapshot, self.request)?;
-            self.note_phases(&snapshot, &mut phases);
+            self.memory.see(&drain);
+            self.announce(&drain, &mut phases);
             let Step {
                 actions,
                 mut waiting,
@@ -227,29 +229,17 @@ impl<'r> Run<'r> {
     }
 
     /// Says when a node has got further.
-    fn note_phases(&mut self, snapshot: &GatedSnapshot, phases: &mut HashMap<Str, Phase>) {
-        for node in self
-            .request
-            .nodes
-            .iter()
-            .filter_map(|name| Some(&snapshot.hosts[snapshot.host_index(name)?].node))
-        {
-            let Ok(Some(NodeRecord { phase, .. })) = NodeRecord::of(node) else {
-                continue;
-            };
-            // What another command has left is no sign of this one's.
-            if phase != Phase::Done {
-                self.memory.annotated.insert(node.name.clone());
-            }
+    fn announce(&self, drain: &Drain<'_>, phases: &mut HashMap<Str, Option<Phase>>) {
+        for (name, phase) in drain.phases() {
             let words = match phase {
-                _ if phases.insert(node.name.clone(), phase) == Some(phase) => continue,
-                Phase::Emptying => "is shut, and is being emptied",
-                Phase::Empty => "is empty",
-                Phase::Returning => "has had its command",
-                Phase::Done => "is given back",
-                Phase::Queued | Phase::Running => continue,
+                _ if phases.insert(name.clone(), phase) == Some(phase) => continue,
+                Some(Phase::Emptying) => "is shut, and is being emptied",
+                Some(Phase::Empty) => "is empty",
+                Some(Phase::Returning) => "has had its command",
+                Some(Phase::Done) => "is given back",
+                None | Some(Phase::Queued | Phase::Running) => continue,
             };
-            self.say(&format!("node {} {words}", node.name));
+            self.say(&format!("node {name} {words}"));
         }
     }
 
