@@ -7,7 +7,9 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use taintgate_testkit::{Api, ControlPlane, Kubelets, Process, User, eventually, kubelet};
+use taintgate_testkit::{
+    Api, ControlPlane, Kubelets, Process, User, eventually, eventually_within, kubelet,
+};
 
 pub(crate) const ANNOTATION: &str = "taintgate.dev/drain";
 
@@ -220,7 +222,8 @@ impl Case {
 /// The exit code of a drain that runs in the background.
 pub(crate) fn finish(process: &mut Process) -> i32 {
     let mut status = None;
-    eventually("the drain ends", || {
+    let what = format!("the drain ends, whose log begins: {}", process.log());
+    eventually_within(Duration::from_secs(120), &what, || {
         status = process.exit_status();
         status.is_some()
     });

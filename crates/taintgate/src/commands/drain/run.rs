@@ -54,9 +54,9 @@ pub(super) struct Run<'r> {
     memory: Memory,
     /// By UID, when each pod's eviction was last asked for.
     asked: HashMap<Str, Instant>,
-    /// The commands that are running, and the holders that they run under.
+    /// The commands that are running, and every node for which one has been started.
     commands: JoinSet<Result<()>>,
-    holders: HashSet<Str>,
+    started: HashSet<Str>,
     /// By node, another drain's claim, and since when it has been as it is.
     others: HashMap<Str, (NodeRecord, Instant)>,
     failing_since: Option<Instant>,
@@ -82,7 +82,7 @@ impl<'r> Run<'r> {
             memory: Memory::default(),
             asked: HashMap::new(),
             commands: JoinSet::new(),
-            holders: HashSet::new(),
+            started: HashSet::new(),
             others: HashMap::new(),
             failing_since: None,
             bar: progress(
@@ -112,31 +112,29 @@ impl<'r> Run<'r> {
         self.memory.see(&drain);
         drop(snapshot);
         let limit = self.args.timeout.filter(|timeout| !timeout.is_zero());
+        let start = Instant::now();
+        let time_is_up = || sleep_until(start + limit.unwrap_or_default());
         let (why, is_failure) = tokio::select! {
             outcome = self.steps(agreed) => match outcome {
                 Ok(()) => {
+                    let end = if self.request.exec.is_some() { "given back" } else { "empty and shut, until `taintgate drain --undo`" };
                     self.bar.finish_and_clear();
-                    let end = if self.request.exec.is_some() { "given back" } else { "empty and shut; `taintgate drain --undo` opens what it shut" };
                     output::complain(&format!("Done: {} {end}.", counted(self.request.nodes.len(), "node")));
                     return Ok(());
                 }
                 Err(error) => (format!("{error:#}"), true),
             },
-            () = sleep_until(Instant::now() + limit.unwrap_or_default()), if limit.is_some() => (format!("the time is up{}", self.still_waiting()), true),
+            () = time_is_up(), if limit.is_some() => (format!("the time is up{}", self.still_waiting()), true),
             () = shutdown()? => ("interrupted".into(), false),
         };
         if is_failure {
-            // The commands of other nodes are left to end, unless the time is up.
-            let deadline = if why.starts_with("the time is up") {
-                Duration::ZERO
-            } else {
-                Duration::MAX / 4
-            };
+            let _ = timeout(Duration::from_secs(10), self.take_back_surges()).await;
+            // The commands of other nodes are left to end.
             tokio::select! {
-                _ = timeout(deadline, async { while self.commands.join_next().await.is_some() {} }) => {}
+                () = async { while self.commands.join_next().await.is_some() {} } => {}
+                () = time_is_up(), if limit.is_some() => {}
                 () = shutdown()? => {}
             }
-            let _ = timeout(Duration::from_secs(10), self.take_back_surges()).await;
         }
         self.bar.finish_and_clear();
         Err(anyhow!(
@@ -387,6 +385,10 @@ impl<'r> Run<'r> {
     /// Starts the node's command, unless it is running here or elsewhere.
     async fn exec(&mut self, node: &Node, record: NodeRecord) -> Result<Option<String>> {
         let name = &node.name;
+        // A command that has failed may show in the annotation before its task has ended.
+        if self.started.contains(name) {
+            return Ok(Some(format!("the command runs for node {name}")));
+        }
         if let Some(holder) = &record.holder {
             let (seen, since) = self
                 .others
@@ -395,9 +397,7 @@ impl<'r> Run<'r> {
             if *seen != record {
                 (*seen, *since) = (record.clone(), Instant::now());
             }
-            if self.holders.contains(holder) {
-                return Ok(Some(format!("the command runs for node {name}")));
-            } else if since.elapsed() < exec::LAPSE && !exec::has_died_here(holder) {
+            if since.elapsed() < exec::LAPSE && !exec::has_died_here(holder) {
                 return Ok(Some(format!(
                     "another drain runs the command for node {name}"
                 )));
@@ -428,7 +428,7 @@ impl<'r> Run<'r> {
         }
         earlier.iter().for_each(|holder| exec::forget(holder));
         self.say(&format!("running the command for node {name}"));
-        self.holders.insert(claim.holder.clone());
+        self.started.insert(name.clone());
         self.commands.spawn(claim.run(
             self.api.clone(),
             name.clone(),
