@@ -181,6 +181,25 @@ pub(crate) fn is_unschedulable(
             && fits_nowhere(snapshot, workload, fit)
 }
 
+/// The hosts where the obstacle of a pod that is left over is sought first: those of its siblings,
+/// which show where it is meant to run. If a volume decides that, there are none.
+pub(crate) fn home(
+    state: &ClusterState<'_>,
+    workload: &Workload,
+    fit: &Fit<'_>,
+    replicas: &Replicas<'_>,
+) -> NodeSet {
+    let snapshot = state.snapshot();
+    let bound =
+        (workload.pods.iter()).filter_map(|pod| snapshot.host_index(snapshot.pods[*pod].node()?));
+    let has_one = workload.daemon_set.is_none() && !fit.is_tied_by_a_volume();
+    state.set_of(
+        bound
+            .chain(replicas.nodes.iter().copied())
+            .filter(|_| has_one),
+    )
+}
+
 /// What keeps a pod from running, and where.
 #[derive(Clone, Debug)]
 pub struct Obstacle {
@@ -196,30 +215,26 @@ impl Obstacle {
     /// `None` if every host takes the pod.
     pub fn of(fit: &Fit<'_>) -> Option<Self> {
         let (outcome, some) = fit.obstacle()?;
-        let mut nodes = fit.like(some[0]);
-        // Hosts that fail the same check may do so for different taints.
-        if outcome
-            .reasons()
-            .any(|reason| matches!(reason, FailureReason::Taint(_)))
+        Some(Self::new(fit, outcome, fit.exactly_like(some[0])))
+    }
+
+    /// The same for a pod that is left over, where its siblings are at `home`.
+    pub(crate) fn of_left_over(fit: &Fit<'_>, home: &NodeSet) -> Option<Self> {
+        match fit
+            .groups((home & &fit.wanted()).ones().take(16))
+            .into_iter()
+            .find(|(outcome, _)| !outcome.is_feasible())
         {
-            let other: Vec<_> = nodes
-                .ones()
-                .take(64)
-                .filter(|node| fit.on(*node) != outcome)
-                .collect();
-            other.into_iter().for_each(|node| nodes.remove(node));
+            Some((outcome, some)) => Some(Self::new(fit, outcome, fit.exactly_like(some[0]))),
+            None => Self::of(fit),
         }
-        Some(Self::new(fit, outcome, nodes))
     }
 
     pub(crate) fn new(fit: &Fit<'_>, outcome: Outcome, nodes: NodeSet) -> Self {
-        let by_its_volume = !fit
-            .without(|reason| matches!(reason, FailureReason::VolumeElsewhere(_)))
-            .is_full();
         Self {
             outcome,
             nodes,
-            by_its_volume,
+            by_its_volume: fit.is_tied_by_a_volume(),
         }
     }
 

@@ -1,10 +1,11 @@
 //! Where one pod may run, as sets of nodes. Reasons are worked out only for the nodes asked about.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{cmp::Reverse, collections::BTreeMap, slice};
 
 use taintgate_model::{
     Str,
     taint::{Effect, Taint},
+    toleration::Toleration,
     well_known::is_reserved_for_the_cluster,
 };
 
@@ -155,6 +156,34 @@ impl<'s> Fit<'s> {
             }
         }
         like
+    }
+
+    /// Those of them that also have the same taints in the pod's way.
+    pub fn exactly_like(&self, node: usize) -> NodeSet {
+        let mut like = self.like(node);
+        for reason in self.on(node).reasons() {
+            if let FailureReason::Taint(taint) = reason {
+                let equal = Toleration {
+                    operator: "Equal".into(),
+                    value: taint.value.clone(),
+                    ..Toleration::exists(taint.key.clone(), taint.effect.clone())
+                };
+                like.intersect_with(
+                    &self
+                        .candidate
+                        .state
+                        .tolerated_by(&equal, slice::from_ref(&taint.effect)),
+                );
+            }
+        }
+        like
+    }
+
+    /// Whether a volume of the pod's keeps it off some host.
+    pub fn is_tied_by_a_volume(&self) -> bool {
+        !self
+            .without(|reason| matches!(reason, FailureReason::VolumeElsewhere(_)))
+            .is_full()
     }
 
     /// These hosts by outcome: feasible ones first, then from the nearest miss to the furthest.

@@ -551,38 +551,6 @@ fn what_needs_no_new_pod_is_no_finding_to_either_command() {
 }
 
 #[test]
-fn an_object_that_is_given_twice_gets_a_warning_with_both_places() {
-    let sandbox = Sandbox::default();
-    let group = |taint: &str| {
-        format!(
-            "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nnodeGroups:\n- name: other-{taint}\n- name: ng\n  taints: {{{taint}: NoSchedule}}\n"
-        )
-    };
-    sandbox.write("a.yaml", group("first"));
-    sandbox.write(
-        "b.yaml",
-        format!("{}---\n{}", pod(json!({})), group("second")).replace("}---", "}\n---"),
-    );
-    for command in ["simulate", "lint", "explain pool/ng"] {
-        let mut taintgate = sandbox.command(env!("CARGO_BIN_EXE_taintgate"));
-        let output = taintgate
-            .args(command.split(' '))
-            .args(["-f", "a.yaml", "-f", "b.yaml"])
-            .output()
-            .unwrap();
-        assert_eq!(
-            String::from_utf8_lossy(&output.stderr),
-            "warning: node pool ng is given twice, at a.yaml:5:3 and b.yaml:7:3; only the one at b.yaml:7:3 counts\n",
-            "{command}"
-        );
-        assert!(
-            command != "explain pool/ng"
-                || String::from_utf8_lossy(&output.stdout).contains("tolerate second:NoSchedule")
-        );
-    }
-}
-
-#[test]
 fn the_page_groups_nodes_that_differ_only_in_values_once_there_are_many() {
     let nodes = (0..300).map(|n| {
         kubelet::node(

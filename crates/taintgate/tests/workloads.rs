@@ -331,3 +331,53 @@ fn absurd_counts_of_replicas_are_answered() {
         json!([{"wanted": most, "placed": 4}, {"wanted": most, "placed": 106}])
     );
 }
+
+#[test]
+fn replicas_that_run_out_of_room_are_not_blamed_on_another_pools_taint() {
+    let input = json!([
+        node("a1", &["gpu:NoSchedule"]),
+        node("a2", &["gpu:NoSchedule"]),
+        node("b1", &[]),
+        deployment("web", 3, cpu("2", json!({})))
+    ]);
+    for command in ["simulate", "explain deploy/web"] {
+        let stdout = run(command, &input).1;
+        let line = stdout.lines().find(|line| line.contains("2 of 3")).unwrap();
+        assert!(
+            line.contains("insufficient cpu") && !line.contains("gpu"),
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn an_object_that_is_given_twice_gets_a_warning_with_both_places() {
+    let sandbox = Sandbox::default();
+    let group = |taint: &str| {
+        format!(
+            "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nnodeGroups:\n- name: other-{taint}\n- name: ng\n  taints: {{{taint}: NoSchedule}}\n"
+        )
+    };
+    sandbox.write("a.yaml", group("first"));
+    sandbox.write(
+        "b.yaml",
+        format!("{}---\n{}", pod(json!({})), group("second")).replace("}---", "}\n---"),
+    );
+    for command in ["simulate", "lint", "explain pool/ng"] {
+        let mut taintgate = sandbox.command(env!("CARGO_BIN_EXE_taintgate"));
+        let output = taintgate
+            .args(command.split(' '))
+            .args(["-f", "a.yaml", "-f", "b.yaml"])
+            .output()
+            .unwrap();
+        assert_eq!(
+            String::from_utf8_lossy(&output.stderr),
+            "warning: node pool ng is given twice, at a.yaml:5:3 and b.yaml:7:3; only the one at b.yaml:7:3 counts\n",
+            "{command}"
+        );
+        assert!(
+            command != "explain pool/ng"
+                || String::from_utf8_lossy(&output.stdout).contains("tolerate second:NoSchedule")
+        );
+    }
+}

@@ -2,7 +2,7 @@
 
 use taintgate_gate::{Cause, Verdict};
 use taintgate_model::{Str, object::Workload, quantity::Quantity, taint::Taint};
-use taintgate_scheduler::{ClusterState, FailureReason, Fit, Outcome, OutcomeGroup};
+use taintgate_scheduler::{ClusterState, FailureReason, Fit, NodeSet, Outcome, OutcomeGroup};
 
 use crate::{gated::GatedSnapshot, near_miss::near_miss};
 
@@ -46,7 +46,11 @@ impl Examination<'_> {
     }
 
     /// The groups that refuse the pod, from the likeliest to be its real obstacle.
-    pub(super) fn obstacles<'g>(&self, groups: &'g [OutcomeGroup]) -> Vec<&'g OutcomeGroup> {
+    pub(super) fn obstacles<'g>(
+        &self,
+        groups: &'g [OutcomeGroup],
+        home: &NodeSet,
+    ) -> Vec<&'g OutcomeGroup> {
         let nearest = self.fit.nearest_misses();
         let mut refusing: Vec<_> = groups
             .iter()
@@ -55,6 +59,7 @@ impl Examination<'_> {
         refusing.sort_by_cached_key(|(outcome, members)| {
             (
                 !self.was_meant_for(outcome, members[0]),
+                !members.iter().any(|host| home.contains(*host)),
                 !nearest.contains(members[0]),
             )
         });

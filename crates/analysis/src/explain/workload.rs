@@ -262,7 +262,10 @@ impl Examination<'_> {
         replicas: &Replicas<'_>,
     ) -> Findings {
         let mut obstacles = if in_trouble {
-            self.obstacles(groups)
+            self.obstacles(
+                groups,
+                &forecast::home(self.state, self.subject, self.fit, replicas),
+            )
         } else {
             Vec::new()
         };

@@ -109,12 +109,10 @@ pub fn simulate<'a>(snapshot: &'a GatedSnapshot, namespace: Option<&str>) -> Sim
         &subjects,
         &evicted.collect::<Vec<_>>(),
         |state, index, replicas| {
-            obstacles.extend(
-                replicas
-                    .stuck
-                    .as_ref()
-                    .and_then(|next| Some((index, Obstacle::of(&next.fit(state))?))),
-            );
+            if let Some(fit) = replicas.stuck.as_ref().map(|next| next.fit(state)) {
+                let home = forecast::home(state, &subjects[index].workload(), &fit, replicas);
+                obstacles.extend(Obstacle::of_left_over(&fit, &home).map(|own| (index, own)));
+            }
         },
     );
     let shown = (subjects.into_iter().zip(all).enumerate())
