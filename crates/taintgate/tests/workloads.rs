@@ -361,7 +361,12 @@ fn an_object_that_is_given_twice_gets_a_warning_with_both_places() {
     sandbox.write("a.yaml", group("first"));
     sandbox.write(
         "b.yaml",
-        format!("{}---\n{}", pod(json!({})), group("second")).replace("}---", "}\n---"),
+        format!(
+            "{}---\n{}",
+            kubelet::pod("p", &json!({}), &json!({})),
+            group("second")
+        )
+        .replace("}---", "}\n---"),
     );
     for command in ["simulate", "lint", "explain pool/ng"] {
         let mut taintgate = sandbox.command(env!("CARGO_BIN_EXE_taintgate"));
