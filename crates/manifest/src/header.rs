@@ -62,5 +62,6 @@ fn misspelt(version: &str, kind: &str) -> Option<Kind> {
     if own_group.contains('.') || Kind::of(version, kind).is_some() {
         return None;
     }
-    Kind::from_word(kind).filter(|meant| meant.name().eq_ignore_ascii_case(kind))
+    let word = kind.trim_matches(|c: char| !c.is_ascii_alphanumeric());
+    Kind::from_word(word).filter(|meant| meant.name().eq_ignore_ascii_case(word))
 }

@@ -41,4 +41,5 @@ pub use node_set::{NodeSet, without};
 pub use placement::{
     Landed, NextPod, Preemption, Rehearsal, Replacement, Replicas, Search, Subject,
 };
+pub use schedule::unready_predecessor;
 pub use state::{ClusterState, pods::BoundPod, quota::QuotaLimit};

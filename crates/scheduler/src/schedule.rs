@@ -20,6 +20,36 @@ pub(crate) fn ordinal_of(pod: &Pod) -> Option<usize> {
     pod.state.name.rsplit_once('-')?.1.parse().ok()
 }
 
+/// The pod for whose readiness an ordered StatefulSet waits before it creates this pod again, or with `None` its first missing one.
+pub fn unready_predecessor<'a>(
+    snapshot: &'a Snapshot,
+    workload: &Workload,
+    of: Option<&Pod>,
+) -> Option<&'a Pod> {
+    workload.ordinals.filter(|own| own.ordered)?;
+    let pods =
+        || (workload.pods.iter().chain(&workload.old_pods)).map(|index| &snapshot.pods[*index]);
+    let ordinal = match of {
+        Some(pod) => ordinal_of(pod)?,
+        None => {
+            let (taken, start): (HashSet<_>, _) = (
+                pods().filter_map(ordinal_of).collect(),
+                workload.ordinals?.start,
+            );
+            (start..start + workload.wanted()).find(|ordinal| !taken.contains(ordinal))?
+        }
+    };
+    // A pod of a hand-written file has no status to go by.
+    let is_unready = |pod: &&Pod| {
+        pod.state.terminating
+            || !pod.state.ready && (pod.admitted || pod.state.ready_since.is_some())
+    };
+    (pods()
+        .filter(is_unready)
+        .filter(|pod| ordinal_of(pod).is_some_and(|own| own < ordinal)))
+    .min_by_key(|pod| ordinal_of(pod))
+}
+
 /// A StatefulSet's claims follow from its pod's number: the first that has no node.
 fn next_ordinal(snapshot: &Snapshot, workload: &Workload) -> Option<usize> {
     let Some(ordinals) = workload.ordinals else {

@@ -1,9 +1,13 @@
 //! Plays a drain in many orders, and says what that comes to.
 
-use std::{collections::BTreeSet, ops::ControlFlow};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::ControlFlow,
+    ptr,
+};
 
-use taintgate_model::Str;
-use taintgate_scheduler::{ClusterState, Rehearsal, Search};
+use taintgate_model::{Str, object::Pod};
+use taintgate_scheduler::{ClusterState, Rehearsal, Replacement, Search};
 
 use crate::drain::{
     bounds::{has_room_to_spare, lacking_in_all},
@@ -32,6 +36,49 @@ impl Ending<'_> {
     }
 }
 
+/// The Pending pods that would have a node once the movers have gone.
+fn rivals<'a>(
+    rehearsal: &mut Rehearsal<'_, 'a>,
+    movers: &Movers<'a>,
+    stages: &[Stage],
+) -> Vec<&'a Pod> {
+    let snapshot = rehearsal.state().snapshot();
+    let mut pending: Vec<_> = snapshot
+        .pods
+        .iter()
+        .filter(|pod| pod.is_pending() && !pod.spec.gated)
+        .collect();
+    if !pending.is_empty() {
+        shut_first(rehearsal, stages);
+        movers.list.iter().for_each(|own| rehearsal.evict(own.pod));
+        let (state, mut known) = (rehearsal.state(), HashMap::new());
+        pending.retain(|pod| {
+            *known
+                .entry((
+                    &pod.state.namespace,
+                    ptr::from_ref(&*pod.spec),
+                    ptr::from_ref(&*pod.labels),
+                ))
+                .or_insert_with(|| {
+                    let own = Replacement::pending(pod);
+                    own.pod()
+                        .fit(state)
+                        .feasible()
+                        .ones()
+                        .any(|node| state.host(node).pool.is_none())
+                })
+        });
+        rehearsal.undo();
+    }
+    pending
+}
+
+fn shut_first(rehearsal: &mut Rehearsal<'_, '_>, stages: &[Stage]) {
+    for (node, taints, cordoned) in stages.iter().take(1).flat_map(|own| own.before.clone()) {
+        rehearsal.set_node(node, taints, cordoned);
+    }
+}
+
 /// `shut_at_once` says that the first stage shuts every node, so that bounds hold for all stages.
 pub(super) fn forecast<'a>(
     state: &mut ClusterState<'a>,
@@ -45,8 +92,9 @@ pub(super) fn forecast<'a>(
         .iter()
         .filter_map(|own| own.replacement.as_ref())
         .collect();
-    (stages.iter().take(1).flat_map(|own| own.before.clone()))
-        .for_each(|(node, taints, cordoned)| rehearsal.set_node(node, taints, cordoned));
+    let rivals = rivals(&mut rehearsal, movers, stages);
+    shut_first(&mut rehearsal, stages);
+    let shut_at_once = shut_at_once && rivals.is_empty();
     let is_roomy = shut_at_once && has_room_to_spare(rehearsal.state(), &replacements);
     let lacking = (shut_at_once && !is_roomy)
         .then(|| lacking_in_all(rehearsal.state(), &replacements))
@@ -56,7 +104,7 @@ pub(super) fn forecast<'a>(
     let (mut good, mut bad): (Option<Ending<'a>>, Option<Ending<'a>>) = (None, None);
     let (mut down, mut pools, mut always_blocked) = (BTreeSet::new(), BTreeSet::new(), true);
     let mut play = |rehearsal: &mut Rehearsal<'_, 'a>, order| {
-        let ending = rehearse(rehearsal, movers, stages, order, bad.is_none());
+        let ending = rehearse(rehearsal, movers, &rivals, stages, order, bad.is_none());
         let grown = ending
             .moves
             .iter()

@@ -10,14 +10,14 @@ use taintgate_model::{
     object::{Kind, Pod},
     taint::Effect,
 };
-use taintgate_scheduler::ClusterState;
+use taintgate_scheduler::{ClusterState, FailureReason, unready_predecessor};
 
 use crate::{
     drain::{
         budgets::Budgets,
         forecast::{Forecast, forecast},
         movers::{Mover, Movers, serves},
-        owners::{WorkloadId, direct_owner},
+        owners::{WorkloadId, direct_owner, is_failing},
         record::Phase,
         rehearse::Stage,
         report::{Blocker, DrainPlan, Move, PodNote, Verdict},
@@ -114,6 +114,9 @@ pub fn plan(drain: &Drain<'_>) -> DrainPlan {
     }
     for index in &forecast.down {
         let (id, siblings) = &movers.workloads[*index];
+        if id.find(snapshot).is_some_and(|own| own.wanted() > 1) && id.serves() {
+            plan.replicated.insert(id.clone());
+        }
         let advice = match why_no_surge.get(index).and_then(Option::as_ref) {
             _ if !id.serves() || siblings.count(serves) > 1 => String::new(),
             None if request.surge => String::new(),
@@ -129,6 +132,7 @@ pub fn plan(drain: &Drain<'_>) -> DrainPlan {
             .push(Blocker::of_workload(id.clone(), format!("{why}{advice}")));
     }
     describe(drain, &state, &movers, forecast, &mut plan);
+    mind_the_order(drain, &movers, &mut plan);
     plan.blockers.sort();
     plan.blockers.dedup();
     plan.downtime.sort();
@@ -294,6 +298,45 @@ fn apply_budgets<'a>(
     budgets
 }
 
+/// An ordered StatefulSet makes a pod again only while all before it are Ready.
+fn mind_the_order(drain: &Drain<'_>, movers: &Movers<'_>, plan: &mut DrainPlan) {
+    for pod in movers
+        .list
+        .iter()
+        .filter(|own| own.replacement.is_some())
+        .map(|own| own.pod)
+    {
+        let owner = direct_owner(drain.snapshot, pod);
+        let Some(first) = owner.and_then(|own| unready_predecessor(drain.snapshot, own, Some(pod)))
+        else {
+            continue;
+        };
+        let why = format!(
+            "its StatefulSet makes it again only once pod {} is Ready",
+            first.state.name
+        );
+        let id = (&pod.state.namespace, &pod.state.name);
+        if !is_failing(first) {
+            plan.waits.push(format!("pod {}: {why}", pod.id()));
+            plan.worsen(
+                Verdict::Tight,
+                "a StatefulSet waits for a pod that is not Ready",
+            );
+        } else if plan
+            .stranded
+            .iter()
+            .all(|own| (&own.namespace, &own.name) != id)
+        {
+            plan.moves.retain(|own| (&own.namespace, &own.name) != id);
+            plan.stranded.push(PodNote::of(pod, why));
+            plan.worsen(
+                Verdict::Short,
+                "a StatefulSet waits for a pod that is failing",
+            );
+        }
+    }
+}
+
 fn describe(
     drain: &Drain<'_>,
     state: &ClusterState<'_>,
@@ -366,7 +409,9 @@ fn describe(
             }
             Some(_) => continue,
             None if pod.finished => "it has finished",
-            None if pod.state.terminating || pod.drain.is_some() => "it has been replaced already",
+            None if pod.state.terminating || pod.drain.is_some() => {
+                "its replacement has been created already"
+            }
             None => "no controller makes it again",
         };
         plan.removed.push(PodNote::of(pod, why));
@@ -410,11 +455,14 @@ fn describe(
             && !workload.recorded.is_empty()
             && state
                 .admission_limit(workload)
-                .is_some_and(|(room, _)| room == 0)
+                .is_some_and(|limit| matches!(limit, (0, FailureReason::OverQuota(_))))
         {
             unchecked.insert(format!("a quota of {} is used up, and pods that are waiting for it may take what an eviction frees", workload.namespace));
-            plan.verdict = plan.verdict.max(Verdict::Tight);
+            plan.worsen(Verdict::Tight, "other pods wait for the same quota");
         }
+    }
+    if snapshot.pods.is_empty() && !snapshot.listed.contains(&Kind::Pod) {
+        unchecked.insert("the input has no pods, so it is not known what runs on the nodes; use `taintgate dump`".into());
     }
     plan.unchecked = unchecked.into_iter().collect();
 }

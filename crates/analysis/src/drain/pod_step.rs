@@ -11,8 +11,10 @@ use taintgate_model::{
     time::{elapsed, format_duration},
 };
 
+use taintgate_scheduler::unready_predecessor;
+
 use crate::drain::{
-    owners::{Siblings, WorkloadId, is_failing, is_ready, siblings},
+    owners::{Siblings, WorkloadId, direct_owner, is_failing, is_ready, siblings},
     record::{PodCounts, SurgeRecord},
     report::{DrainPlan, Verdict},
     request::{Action, Drain, Memory, Step, Target},
@@ -138,7 +140,11 @@ impl<'d, 'a> Workloads<'d, 'a> {
             .iter()
             .flat_map(|own| own.before.keys())
             .filter_map(|key| WorkloadId::parse(key));
-        ids.filter_map(|id| self.shortfall(&id, false)).collect()
+        // A surge says what it waits for itself, and keeps its node from being empty.
+        let settled = ids.filter(|id| self.of(id).count(|pod| pod.drain.is_some()) == 0);
+        settled
+            .filter_map(|id| self.shortfall(&id, false))
+            .collect()
     }
 
     /// Adds to the step what can be done for these pods, and what each of the others waits for.
@@ -210,6 +216,14 @@ impl<'d, 'a> Workloads<'d, 'a> {
 
     fn first_move(&self, pod: &'a Pod, id: &WorkloadId) -> Result<Action<'a>, String> {
         let (snapshot, siblings) = (self.drain.snapshot, self.of(id));
+        let first = direct_owner(snapshot, pod)
+            .and_then(|own| unready_predecessor(snapshot, own, Some(pod)));
+        if let Some(first) = first.filter(|_| !self.drain.request.allow_pending) {
+            return Err(format!(
+                "would not be made again until pod {} is Ready",
+                first.state.name
+            ));
+        }
         if !is_ready(pod) || !id.serves() {
             return Ok(Action::Evict(pod));
         }

@@ -65,6 +65,8 @@ struct Unit<'a> {
     replacement: Option<Replacement<'a>>,
     place: Place,
     preempted: bool,
+    /// False for a pod that was Pending already, and once it is known to be stranded.
+    counts: bool,
 }
 
 struct Play<'p, 's, 'a> {
@@ -81,10 +83,11 @@ struct Play<'p, 's, 'a> {
     ending: Ending<'a>,
 }
 
-/// Plays the stages. With `explain`, each stranded pod gets its reason. The caller undoes it.
+/// Plays the stages, while the Pending `rivals` take any place that opens. With `explain`, each stranded pod gets its reason. The caller undoes it.
 pub(super) fn rehearse<'a>(
     rehearsal: &mut Rehearsal<'_, 'a>,
     movers: &Movers<'a>,
+    rivals: &[&'a Pod],
     stages: &[Stage],
     order: Order,
     explain: bool,
@@ -95,11 +98,19 @@ pub(super) fn rehearse<'a>(
         replacement: own.replacement.clone(),
         place: Place::Original,
         preempted: false,
+        counts: true,
+    });
+    let pending = rivals.iter().map(|pod| Unit {
+        pod,
+        replacement: Some(Replacement::pending(pod)),
+        place: Place::Waiting,
+        preempted: false,
+        counts: false,
     });
     let mut play = Play {
         rehearsal,
         movers,
-        units: units.collect(),
+        units: units.chain(pending).collect(),
         indices: movers
             .list
             .iter()
@@ -117,7 +128,7 @@ pub(super) fn rehearse<'a>(
             .map(|allowed| isize::try_from(*allowed).unwrap_or(isize::MAX))
             .collect(),
         active: Vec::new(),
-        parked: Vec::new(),
+        parked: (movers.list.len()..).take(rivals.len()).collect(),
         ending: Ending::default(),
     };
     let mut by_node: BTreeMap<Option<usize>, Vec<usize>> = BTreeMap::new();
@@ -128,8 +139,8 @@ pub(super) fn rehearse<'a>(
             .push(index);
     }
     // If only room matters, it makes no difference when a pod leaves a node that is shut.
-    let only_room = movers
-        .list
+    let only_room = play
+        .units
         .iter()
         .filter_map(|own| own.replacement.as_ref())
         .all(|own| own.needs_only_room(play.rehearsal.state()));
@@ -157,8 +168,9 @@ pub(super) fn rehearse<'a>(
         play.active.append(&mut play.parked);
         play.active.append(&mut leaving);
         play.run(order, only_room, &mut by_node);
+        play.note_stranded(explain);
     }
-    play.finish(explain)
+    play.finish()
 }
 
 impl<'a> Play<'_, '_, 'a> {
@@ -335,6 +347,7 @@ impl<'a> Play<'_, '_, 'a> {
                         replacement,
                         place: Place::Original,
                         preempted: true,
+                        counts: true,
                     });
                     self.units.len() - 1
                 })
@@ -348,45 +361,58 @@ impl<'a> Play<'_, '_, 'a> {
         true
     }
 
-    fn finish(mut self, explain: bool) -> Ending<'a> {
+    /// A run does not go on to the next batch while a replacement has no node, though that might make room for it.
+    fn note_stranded(&mut self, explain: bool) {
         let state = self.rehearsal.state();
-        for (
-            index,
-            Unit {
-                pod,
-                replacement,
-                place,
-                preempted,
-            },
-        ) in self.units.iter().enumerate()
-        {
-            let lead = if *preempted {
-                "it is preempted, and then "
+        for index in &self.parked {
+            let unit = &mut self.units[*index];
+            let Some(replacement) = unit
+                .replacement
+                .as_ref()
+                .filter(|_| unit.counts && unit.place == Place::Waiting)
+            else {
+                continue;
+            };
+            let obstacle = explain.then(|| {
+                let fit = replacement.pod().fit(state);
+                // The nodes that it could have, but for other pods, say more than another pool's taint.
+                Obstacle::of_left_over(&fit, &fit.without(|reason| !reason.is_resolvable()))
+            });
+            let why = obstacle
+                .flatten()
+                .map(|own| own.sentence(state))
+                .unwrap_or_default();
+            let lead = if unit.preempted {
+                "preempted, and then "
             } else {
                 ""
             };
-            match (place, replacement) {
-                (Place::On(node), _) => self.ending.moves.push((pod, *node, *preempted)),
-                (Place::Waiting, Some(replacement)) => {
-                    let obstacle = explain
-                        .then(|| Obstacle::of(&replacement.pod().fit(state)))
-                        .flatten();
-                    let why = obstacle.map(|own| own.sentence(state)).unwrap_or_default();
-                    self.ending
-                        .stranded
-                        .push((pod, format!("{lead}its replacement gets no node. {why}")));
-                    // A surge that fails is no help.
-                    let mover = self
-                        .movers
-                        .list
-                        .get(index)
-                        .filter(|own| own.serves && self.serving[own.workload] == 0);
-                    self.ending.down.extend(mover.map(|own| own.workload));
-                }
-                (Place::Gone, _) if *preempted => self.ending.stranded.push((
-                    pod,
-                    format!("{lead}nothing makes it again on another node."),
-                )),
+            self.ending.stranded.push((
+                unit.pod,
+                format!("{lead}no node takes the replacement. {why}"),
+            ));
+            unit.counts = false;
+            // A surge that fails is no help.
+            let mover = (self.movers.list.get(*index))
+                .filter(|own| own.serves && self.serving[own.workload] == 0);
+            self.ending.down.extend(mover.map(|own| own.workload));
+        }
+    }
+
+    fn finish(mut self) -> Ending<'a> {
+        for Unit {
+            pod,
+            place,
+            preempted,
+            ..
+        } in self.units.iter().filter(|unit| unit.counts)
+        {
+            match place {
+                Place::On(node) => self.ending.moves.push((pod, *node, *preempted)),
+                Place::Gone if *preempted => self
+                    .ending
+                    .stranded
+                    .push((pod, "preempted, and not made again on another node.".into())),
                 _ => {}
             }
         }

@@ -145,6 +145,9 @@ pub struct DrainPlan {
     /// The workloads that `--surge` can be used for.
     #[serde(skip)]
     pub(super) surgeable: BTreeSet<WorkloadId>,
+    /// Those with downtime that have several replicas, of which another may yet become Ready.
+    #[serde(skip)]
+    pub(super) replicated: BTreeSet<WorkloadId>,
     /// The UIDs of the pods to evict, the hardest to place first.
     #[serde(skip)]
     pub(super) order: Vec<Str>,
@@ -155,6 +158,22 @@ impl DrainPlan {
     pub fn block(&mut self, blocker: Blocker) {
         self.verdict = Verdict::Blocked;
         self.blockers.push(blocker);
+    }
+
+    pub(super) fn worsen(&mut self, verdict: Verdict, basis: &str) {
+        if verdict > self.verdict {
+            (self.verdict, self.basis) = (verdict, basis.into());
+        }
+    }
+
+    /// Gives up the downtime that was not agreed to, where the drain can wait for another replica instead.
+    pub fn keep_to(&mut self, agreed: &Self) {
+        let spared = self.replicated.iter().filter(|id| !agreed.has_downtime(id));
+        let spared: BTreeSet<_> = spared
+            .map(|id| (&id.namespace, &id.kind, &id.name))
+            .collect();
+        self.downtime
+            .retain(|own| !spared.contains(&(&own.namespace, &own.kind, &own.name)));
     }
 
     pub(super) fn has_downtime(&self, id: &WorkloadId) -> bool {

@@ -14,7 +14,9 @@ use taintgate_model::{
     selector::Selector,
     text::{counted, joined},
 };
-use taintgate_scheduler::{ClusterState, FailureReason, Subject, UncheckedSet};
+use taintgate_scheduler::{
+    ClusterState, FailureReason, Subject, UncheckedSet, unready_predecessor,
+};
 
 use crate::{
     forecast::{self, Obstacle},
@@ -161,8 +163,10 @@ pub fn stuck_pods(
             .admission_limit(workload)
             .filter(|(room, _)| *room < missing)
             .map(|(_, why)| why.to_string());
-        let cause = refusal
-            .or(refusals.remove(&index))
+        let in_order = unready_predecessor(snapshot, workload, None).filter(|pod| pod.state.bound);
+        let cause = (refusal.or(refusals.remove(&index)))
+            .or(in_order
+                .map(|pod| format!("a StatefulSet waits for pod {} to be Ready", pod.state.name)))
             .map(|why| format!("in {}, {why}", workload.namespace));
         if let Some(cause) = cause.or((!workload.recorded.is_empty()).then(|| DISAGREEMENT.into()))
         {

@@ -33,9 +33,16 @@ pub(super) fn add_defaults<'a>(spec: &mut PodSpec, ranges: impl Iterator<Item = 
 /// `PodValidateLimitFunc`, after the API server's own check that no request is over its limit.
 pub(super) fn refusal_of_pod<'a>(
     spec: &PodSpec,
-    mut ranges: impl Iterator<Item = &'a LimitRange>,
+    ranges: impl Iterator<Item = &'a LimitRange>,
 ) -> Option<Str> {
     let containers = || spec.containers.list.iter();
+    let mut ranges = ranges.peekable();
+    let source = (ranges.peek()).map_or(String::new(), |range| {
+        format!(
+            " (LimitRange {} gives a limit to a container that sets none)",
+            range.metadata.name
+        )
+    });
     let inverted = containers().find_map(|container| {
         let Requirements { requests, limits } = &container.resources;
         let (name, request, limit) = (requests.iter()).find_map(|(name, request)| {
@@ -46,7 +53,7 @@ pub(super) fn refusal_of_pod<'a>(
             ))
         })?;
         Some(format_smolstr!(
-            "container {} requests {request} of {name}, which is over its limit of {limit}",
+            "container {} requests {request} of {name}, which is over its limit of {limit}{source}",
             container.name
         ))
     });
@@ -163,7 +170,7 @@ mod tests {
             (
                 json!({"type": "Container", "default": {"cpu": "1"}}),
                 json!({"requests": {"cpu": "2"}}),
-                "container c requests 2 of cpu, which is over its limit of 1",
+                "container c requests 2 of cpu, which is over its limit of 1 (LimitRange r gives a limit to a container that sets none)",
             ),
             (
                 json!({"type": "Container", "max": {"cpu": "2"}}),

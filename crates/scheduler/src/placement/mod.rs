@@ -33,6 +33,7 @@ use crate::{
         play::{GivesWay, MOST_NEW_PODS, Play},
         subject::{needs_others, nominated_node},
     },
+    schedule::unready_predecessor,
     state::ClusterState,
     ties::Ties,
 };
@@ -127,6 +128,16 @@ impl<'a> ClusterState<'a> {
             }
         }
         for (index, replicas) in all.iter_mut().enumerate() {
+            if let Subject::Workload(workload) = subjects[index]
+                && let Some(pod) = unready_predecessor(play.state.snapshot, workload, None)
+                    .filter(|pod| pod.state.bound)
+            {
+                let name = &pod.state.name;
+                (replicas.unchecked).note(
+                    "OrderedReady",
+                    format!("the missing pods are created only once pod {name} is Ready"),
+                );
+            }
             replicas.hopeless = cast.is_hopeless(&mut play, index, replicas);
             if replicas.hopeless {
                 replicas.unchecked.0.retain(|own| own.plugin != "TieBreak");

@@ -94,6 +94,14 @@ impl<'a> Replacement<'a> {
         }
     }
 
+    /// A pod that is Pending already, and may take a place that another was going to.
+    pub fn pending(pod: &'a Pod) -> Self {
+        Self {
+            next: NextPod::of_pod(pod),
+            owner: Subject::Pod(pod),
+        }
+    }
+
     /// The pod, to ask where it fits.
     pub fn pod(&self) -> &NextPod<'a> {
         &self.next

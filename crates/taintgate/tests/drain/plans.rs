@@ -168,7 +168,7 @@ fn a_pod_that_a_replacement_preempts_is_displaced_too() {
     let (_, short) = plan("old n", &objects);
     assert!(
         short["verdict"] == "Short"
-            && text(&short["stranded"][0]["reason"]).starts_with("it is preempted"),
+            && text(&short["stranded"][0]["reason"]).starts_with("preempted"),
         "{short}"
     );
 }
@@ -187,4 +187,77 @@ fn with_a_command_each_batch_has_the_other_nodes_to_go_to() {
         json!([rolling["verdict"], rolling["batches"], rolling["downtime"]]),
         json!(["Fits", [["m"], ["n"]], []])
     );
+}
+
+#[test]
+fn a_pod_that_needs_its_own_node_back_is_stranded_meanwhile() {
+    let objects = [
+        node("m", "4"),
+        node("n", "4"),
+        pod("a1", "m", "3"),
+        pod("a2", "n", "3"),
+    ];
+    for order in ["m n", "n m"] {
+        let (_, rolling) = plan(&format!("{order} --exec true"), &objects);
+        assert_eq!(
+            json!([
+                rolling["verdict"],
+                rolling["stranded"].as_array().unwrap().len()
+            ]),
+            json!(["Short", 2])
+        );
+    }
+}
+
+#[test]
+fn a_pending_pod_that_an_eviction_sets_free_competes() {
+    let term = json!({"labelSelector": {"matchLabels": {"app": "a"}}, "topologyKey": "zone"});
+    let affinity =
+        json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+    let pending = with(pod("b1", "", "1"), "/spec", "affinity", affinity);
+    let [old, other] =
+        ["old", "n"].map(|name| with(node(name, "4"), "/metadata/labels", "zone", "z".into()));
+    let (_, plan) = plan("old", &[old, other, pod("a1", "old", "1"), pending]);
+    assert_eq!(
+        json!([plan["verdict"], plan["atRisk"][0]["name"]]),
+        json!(["Tight", "a1"])
+    );
+}
+
+#[test]
+fn an_ordered_stateful_set_needs_its_earlier_pods_ready() {
+    let set = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "s"}, "spec": {"replicas": 2, "template": {}}});
+    let member = |name, node, ready: &str, state: Value| {
+        let pod = with(
+            pod(name, node, "1"),
+            "/metadata/ownerReferences/0",
+            "kind",
+            "StatefulSet".into(),
+        );
+        let conditions = json!([{"type": "Ready", "status": ready, "lastTransitionTime": "2026-01-01T00:00:00Z"}]);
+        with(
+            pod,
+            "",
+            "status",
+            json!({"phase": "Running", "conditions": conditions, "containerStatuses": [{"state": state}]}),
+        )
+    };
+    for (ready, state, verdict) in [
+        ("True", json!({}), "Fits"),
+        ("False", json!({}), "Tight"),
+        (
+            "False",
+            json!({"waiting": {"reason": "CrashLoopBackOff"}}),
+            "Short",
+        ),
+    ] {
+        let objects = [
+            node("old", "4"),
+            node("n", "4"),
+            set.clone(),
+            member("s-0", "n", ready, state),
+            member("s-1", "old", "True", json!({})),
+        ];
+        assert_eq!(plan("old", &objects).1["verdict"], verdict);
+    }
 }

@@ -139,7 +139,7 @@ fn populate(case: &Case, random: &mut Rng) -> BTreeMap<String, App> {
         let path = case.path("resourcequotas");
         case.api.create(&path, &json!({"metadata": {"name": "q"}, "spec": {"hard": {"pods": (pods - 1 + random.usize(..3)).to_string()}}}));
         eventually("the quota is counted", || {
-            case.api.list(&path)[0]["status"]["used"]["pods"] == pods.to_string()
+            case.api.list(&path)[0]["status"]["used"]["pods"] == json!(pods.to_string())
         });
     }
     apps

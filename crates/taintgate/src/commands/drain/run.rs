@@ -137,6 +137,7 @@ impl<'r> Run<'r> {
             }
         }
         self.bar.finish_and_clear();
+        let why = why.trim_end_matches('.');
         Err(anyhow!(
             "{why}. The same command carries on from there, and --undo opens the nodes again"
         ))
@@ -199,6 +200,7 @@ impl<'r> Run<'r> {
             } = next_step(&drain, &current, &self.memory);
             if !begins.is_empty() && begins != planned_for {
                 current = plan(&drain);
+                current.keep_to(&agreed);
                 if let Some(why) = current.worse_than(&agreed) {
                     self.bar
                         .suspend(|| output::note(&render::drain_plan(&current)));
@@ -245,7 +247,9 @@ impl<'r> Run<'r> {
         self.bar.suspend(|| output::complain(line));
     }
 
-    fn wait_for(&mut self, waiting: Vec<String>) {
+    fn wait_for(&mut self, mut waiting: Vec<String>) {
+        let mut said = HashSet::new();
+        waiting.retain(|why| said.insert(why.clone()));
         if waiting != self.waiting {
             self.next_line = self.next_line.min(Instant::now() + QUIET[0]);
         }
