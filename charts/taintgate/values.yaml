@@ -75,6 +75,8 @@ nodePolicy:
 #     namespaces: [payments]
 #     exemptNamespaces: [kube-system]   # the default; the release's own is always exempt
 #     action: Audit                     # the default; or Warn, or Deny
+#     inject: false                     # the default; true gives the team's pods the toleration and selector
+#     checkNodeNames: true              # the default; false suits a large pool whose taint is NoExecute
 dedicatedPools: []
 
 # Taints that a MutatingAdmissionPolicy adds to nodes as they register. For example:

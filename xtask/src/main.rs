@@ -31,6 +31,8 @@ enum Task {
     Browser,
     /// Time releases on a real control plane, beside a bare client and any peers
     Bench(bench::Args),
+    /// Measure what a dedicated pool's policies cost the API server
+    PoolCost,
     /// Test the alerts and the dashboard with promtool, and against a real Prometheus
     Monitoring,
     /// Check the GitHub workflows, and the licences and sources of the dependencies
@@ -60,6 +62,7 @@ fn main() -> Result<()> {
         Task::Demo { keep } => demo::run(&build(Build::Debug)?, keep),
         Task::Browser => browser::run(&build(Build::Debug)?),
         Task::Bench(args) => bench::run(&args),
+        Task::PoolCost => bench::pool_policies::run(),
         Task::Monitoring => monitoring::run(&build(Build::Debug)?),
         Task::Audit => audit::run(),
         Task::Chaos(options) => match &options.binary {

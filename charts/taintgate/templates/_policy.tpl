@@ -62,3 +62,19 @@ one: the controller's pods tolerate every taint, and would be refused.
 {{- $named := dig "exemptNamespaces" (list "kube-system") (index . 1) }}
 {{- append $named (first .).Release.Namespace | uniq | toJson }}
 {{- end }}
+
+{{/* The newest version of MutatingAdmissionPolicy that the cluster serves, given the root and the value that needs it. */}}
+{{- define "taintgate.mutatingApi" -}}
+{{- $api := "" }}
+{{- $served := (first .).Capabilities.APIVersions }}
+{{- range list "v1alpha1" "v1beta1" "v1" }}
+  {{- $candidate := print "admissionregistration.k8s.io/" . }}
+  {{- if $served.Has (print $candidate "/MutatingAdmissionPolicy") }}
+    {{- $api = $candidate }}
+  {{- end }}
+{{- end }}
+{{- if not $api }}
+  {{- fail (print (index . 1) " needs MutatingAdmissionPolicy, which this cluster does not serve. Kubernetes 1.36 has it on. On 1.34 and 1.35, start kube-apiserver with --feature-gates=MutatingAdmissionPolicy=true and --runtime-config=admissionregistration.k8s.io/v1beta1=true; on 1.32 and 1.33 the version is v1alpha1. To helm template, pass --api-versions admissionregistration.k8s.io/VERSION/MutatingAdmissionPolicy") }}
+{{- end }}
+{{- $api }}
+{{- end }}

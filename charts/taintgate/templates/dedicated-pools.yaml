@@ -1,3 +1,4 @@
+{{- /* The commands read a pool back from these policies, in crates/model/src/dedicated.rs. */}}
 {{- range $pool := .Values.dedicatedPools }}
 {{- $name := print "taintgate-pool-" .name }}
 {{- $action := .action | default "Audit" }}
@@ -29,6 +30,7 @@ spec:
       reason: Forbidden
 ---
 {{ include "taintgate.binding" (dict "name" (print $name "-tolerations") "action" $action) }}
+{{- if dig "checkNodeNames" true $pool }}
 ---
 # Nor may they go around the scheduler. This is evaluated once for each of the pool's nodes.
 {{ include "taintgate.policy" (print $name "-nodes") }}
@@ -58,6 +60,7 @@ spec:
       matchLabels: {{ toJson .nodeSelector }}
     # A pool may have no nodes.
     parameterNotFoundAction: Allow
+{{- end }}
 ---
 # The pool's own namespaces must select it. After creation a pod's choice can only be narrowed.
 {{ include "taintgate.policy" (print $name "-members") }}
@@ -82,6 +85,61 @@ spec:
       reason: Forbidden
 ---
 {{ include "taintgate.binding" (dict "name" (print $name "-members") "action" $action) }}
+{{- if .inject }}
+{{- $api := include "taintgate.mutatingApi" (list $ (printf "inject, of the pool %s," .name)) }}
+{{- $toleration := toJson (dict "key" .taintKey "operator" "Exists") }}
+{{- $additions := list }}
+{{- range $label, $value := .nodeSelector }}
+  {{- $path := print "/spec/nodeSelector/" (replace "/" "~1" $label) }}
+  {{- $additions = append $additions (printf "JSONPatch{op: 'add', path: %s, value: %s}" (toJson $path) (toJson $value)) }}
+{{- end }}
+---
+# The team's new pods get the pool's toleration and selector.
+apiVersion: {{ $api }}
+kind: MutatingAdmissionPolicy
+metadata:
+  {{- include "taintgate.named" (print $name "-inject") | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  reinvocationPolicy: IfNeeded
+  {{- include "taintgate.match" (dict "operations" (list "CREATE") "resources" (list "pods") "namespaceSelector" $members) | nindent 2 }}
+  matchConditions:
+    # The nodes of these were chosen before the pod was made.
+    - name: not-of-a-daemon-set-or-static
+      expression: >-
+        !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet') &&
+        !object.metadata.?annotations[?'kubernetes.io/config.mirror'].hasValue()
+    # A pod that asks for other nodes is left as it is, for the members policy to judge.
+    {{- range $index, $label := keys .nodeSelector | sortAlpha }}
+    {{- $value := toJson (get $pool.nodeSelector $label) }}
+    - name: agrees-on-label-{{ $index }}
+      expression: >-
+        object.spec.?nodeSelector[?{{ toJson $label }}].orValue({{ $value }}) == {{ $value }}
+    {{- end }}
+  mutations:
+    # Both fields are atomic, so an apply configuration could not add to them.
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          has(object.spec.nodeSelector)
+          ? [{{ join ", " $additions }}]
+          : [JSONPatch{op: 'add', path: '/spec/nodeSelector', value: {{ toJson .nodeSelector }}}]
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          !has(object.spec.tolerations)
+          ? [JSONPatch{op: 'add', path: '/spec/tolerations', value: [{{ $toleration }}]}]
+          : object.spec.tolerations.exists(t, t.?key.orValue('') == {{ $key }} && t.?operator.orValue('') == 'Exists' && t.?effect.orValue('') == '')
+          ? []
+          : [JSONPatch{op: 'add', path: '/spec/tolerations/-', value: {{ $toleration }}}]
+---
+apiVersion: {{ $api }}
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  {{- include "taintgate.named" (print $name "-inject") | nindent 2 }}
+spec:
+  policyName: {{ print $name "-inject" | quote }}
+{{- end }}
 ---
 # No gate can lift the pool's taint, whatever the pool's action.
 {{ include "taintgate.policy" (print $name "-taint") }}

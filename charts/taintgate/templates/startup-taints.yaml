@@ -1,14 +1,5 @@
 {{- if .Values.startupTaints }}
-{{- $api := "" }}
-{{- range list "v1alpha1" "v1beta1" "v1" }}
-  {{- $candidate := print "admissionregistration.k8s.io/" . }}
-  {{- if $.Capabilities.APIVersions.Has (print $candidate "/MutatingAdmissionPolicy") }}
-    {{- $api = $candidate }}
-  {{- end }}
-{{- end }}
-{{- if not $api }}
-  {{- fail "startupTaints needs MutatingAdmissionPolicy, which this cluster does not serve. Kubernetes 1.36 has it on, and 1.32 to 1.35 behind a feature gate. To helm template, pass --api-versions admissionregistration.k8s.io/VERSION/MutatingAdmissionPolicy" }}
-{{- end }}
+{{- $api := include "taintgate.mutatingApi" (list $ "startupTaints") }}
 
 {{- range $index, $entry := .Values.startupTaints }}
 {{- $name := printf "taintgate-startup-taint-%d" $index }}

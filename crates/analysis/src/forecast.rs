@@ -85,19 +85,25 @@ pub(crate) fn preempts(state: &ClusterState<'_>, replicas: &Replicas<'_>) -> Vec
 /// Every workload and every unbound pod that nothing else speaks for, by namespace and name. A
 /// ReplicaSet or a Job is left to its Deployment or CronJob.
 pub(crate) fn subjects(snapshot: &Snapshot) -> Vec<Subject<'_>> {
-    let mut owned = vec![false; snapshot.pods.len()];
-    for workload in &snapshot.workloads {
-        (workload.pods.iter().chain(&workload.old_pods)).for_each(|pod| owned[*pod] = true);
-    }
-    let loose = (snapshot.pods.iter().zip(owned))
-        .filter(|(pod, owned)| {
-            !pod.state.bound && (pod.controller.is_none() || pod.is_pending() && !owned)
-        })
-        .map(|(pod, _)| Subject::Pod(pod));
+    let unowned =
+        pods_of_no_workload(snapshot).filter(|pod| pod.controller.is_some() && pod.is_pending());
+    let loose = (snapshot.pods.iter())
+        .filter(|pod| !pod.state.bound && pod.controller.is_none())
+        .chain(unowned)
+        .map(Subject::Pod);
     let workloads = (snapshot.workloads.iter()).filter(|own| snapshot.owner_of(own).is_none());
     let mut all: Vec<_> = workloads.map(Subject::Workload).chain(loose).collect();
     all.sort_by_key(|subject| subject.key());
     all
+}
+
+/// The pods that belong to none of the snapshot's workloads.
+pub(crate) fn pods_of_no_workload(snapshot: &Snapshot) -> impl Iterator<Item = &Pod> {
+    let mut owned = vec![false; snapshot.pods.len()];
+    for workload in &snapshot.workloads {
+        (workload.pods.iter().chain(&workload.old_pods)).for_each(|pod| owned[*pod] = true);
+    }
+    (snapshot.pods.iter().zip(owned)).filter_map(|(pod, owned)| (!owned).then_some(pod))
 }
 
 /// The subject's pods of its present template.

@@ -2,9 +2,13 @@
 //!
 //! ```text
 //! Snapshot ──► GatedSnapshot ──► simulate: gates played forward ──► ClusterState ──┬─► explain
-//!                                                                                  └─► edit
+//!                                                                                  ├─► edit, drain
+//!                                                                                  └─► audit, changes
 //! ```
 
+pub mod audit;
+pub mod changes;
+mod dedicated;
 pub mod drain;
 pub mod edit;
 pub mod explain;

@@ -65,6 +65,11 @@ impl Api {
         })
     }
 
+    /// The API server's host and port.
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
     /// The context's namespace, or the pod's own.
     pub fn default_namespace(&self) -> &str {
         &self.session.config().default_namespace

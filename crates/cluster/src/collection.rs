@@ -203,8 +203,9 @@ impl Api {
     /// proxy answers 404 to everything. The list of groups, which every account may read, does,
     /// unless it lacks `apps` too: then it is from an API server that has yet to fill it.
     pub(crate) async fn served(&self, collection: &Collection, error: &ApiError) -> Served {
-        let is_of_devices = Kind::DEVICES.contains(&collection.kind);
-        let optional = is_of_devices || matches!(collection.kind, Kind::TaintGate | Kind::NodePool);
+        let varies =
+            Kind::DEVICES.contains(&collection.kind) || Kind::POLICIES.contains(&collection.kind);
+        let optional = varies || matches!(collection.kind, Kind::TaintGate | Kind::NodePool);
         if !optional || !matches!(error.code(), Some(403 | 404)) {
             return Served::Unknown;
         }
@@ -213,7 +214,7 @@ impl Api {
         };
         let find = |name: &str| groups.iter().find(|group| group.name == name);
         let found = find(group(&collection.version));
-        if let Some(group) = found.filter(|_| is_of_devices) {
+        if let Some(group) = found.filter(|_| varies) {
             return self.served_among(collection, &group.versions).await;
         }
         match found.map(|group| &group.preferred_version) {

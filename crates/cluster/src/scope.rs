@@ -90,7 +90,9 @@ impl Scope {
             (Kind::CsiStorageCapacity, self.storage),
         ];
         let devices = Kind::DEVICES.map(|kind| (kind, self.storage));
-        let whole = (whole.into_iter().chain(devices)).filter(|(_, wanted)| *wanted);
+        let policies = Kind::POLICIES.map(|kind| (kind, self.admission));
+        let whole =
+            (whole.into_iter().chain(devices).chain(policies)).filter(|(_, wanted)| *wanted);
         lists.extend(whole.map(|(kind, _)| Collection::all(kind)));
         let (kinds, namespace) = &self.workloads;
         lists.extend(kinds.iter().map(|&kind| {

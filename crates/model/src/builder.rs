@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use crate::{
     Str,
+    dedicated::Policies,
     host::{Host, join_pool_parts},
     interner::Interner,
     labels::Labels,
     namespaced::Namespaced,
     object::{
-        decode::Object, kind::Kind, lease::Lease, metadata::ObjectMeta, owner::Owner, pod::Pod,
-        pod_spec::PodSpec, recorded::Event,
+        decode::Object, id::ObjectId, kind::Kind, lease::Lease, metadata::ObjectMeta, owner::Owner,
+        pod::Pod, pod_spec::PodSpec, recorded::Event,
     },
     operators::{adopt_children, gather_pods, resolve_templates},
     ownership::{link_events, link_pods, succeed},
@@ -28,6 +29,7 @@ pub struct Builder {
     specs: Interner<PodSpec>,
     owners: Interner<Owner>,
     events: Vec<Event>,
+    policies: Policies,
 }
 
 impl Builder {
@@ -41,6 +43,7 @@ impl Builder {
             specs: Interner::default(),
             owners: Interner::default(),
             events: Vec::new(),
+            policies: Policies::default(),
         }
     }
 
@@ -218,8 +221,35 @@ impl Builder {
             Object::Event(event) => self
                 .events
                 .extend(Some(*event).filter(|event| event.reason == Event::FAILED_CREATE)),
+            Object::Policy(kind, policy) => self.policies.add(kind, *policy),
             Object::Malformed(id, why) => drop(snapshot.malformed.insert(id.or_in(namespace), why)),
         }
+    }
+
+    /// Takes an object out again. False if that cannot be done for its kind, since pods depend on it.
+    pub fn remove(&mut self, id: &ObjectId) -> bool {
+        let (
+            snapshot,
+            ObjectId {
+                namespace, name, ..
+            },
+        ) = (&mut self.snapshot, id);
+        match id.kind {
+            Kind::Node => snapshot.hosts.retain(|host| host.node.name != *name),
+            Kind::NodePool => (snapshot.hosts)
+                .retain(|host| host.pool.as_ref().is_none_or(|pool| pool.name != *name)),
+            Kind::TaintGate => drop(snapshot.taint_gates.remove(name)),
+            Kind::RuntimeClass => drop(snapshot.runtime_classes.remove(name)),
+            Kind::PriorityClass => drop(snapshot.priority_classes.remove(name)),
+            Kind::StorageClass => drop(snapshot.storage_classes.remove(name)),
+            Kind::LimitRange => snapshot.limit_ranges.remove(namespace, name),
+            Kind::ResourceQuota => snapshot.quotas.remove(namespace, name),
+            Kind::PodDisruptionBudget => snapshot.budgets.remove(namespace, name),
+            Kind::Service => snapshot.services.remove(namespace, name),
+            kind if Kind::POLICIES.contains(&kind) => self.policies.remove(id),
+            _ => return false,
+        }
+        true
     }
 
     /// Only a `generateName` ends in a dash, and two objects with the same one are two objects.
@@ -253,6 +283,12 @@ impl Builder {
             }
             same
         });
+        for pool in self.policies.pools() {
+            match pool {
+                Ok(pool) => snapshot.dedicated_pools.push(pool),
+                Err((id, why)) => drop(snapshot.malformed.entry(id).or_insert(why)),
+            }
+        }
         resolve_templates(&mut snapshot);
         adopt_children(&mut snapshot);
         link_pods(&mut snapshot);

@@ -8,6 +8,7 @@
 
 mod builder;
 mod de;
+pub mod dedicated;
 mod host;
 mod interner;
 pub mod labels;

@@ -38,6 +38,11 @@ impl<T> Namespaced<T> {
         self.0.values().flat_map(BTreeMap::values)
     }
 
+    /// Takes one out, if it is there.
+    pub fn remove(&mut self, namespace: &str, name: &str) {
+        self.0.get_mut(namespace).map(|within| within.remove(name));
+    }
+
     /// Adds one, in place of any that has its name.
     pub fn insert(&mut self, namespace: Str, name: Str, object: T) {
         self.0.entry(namespace).or_default().insert(name, object);

@@ -6,6 +6,7 @@ use smol_str::format_smolstr;
 
 use crate::{
     Str,
+    dedicated::DedicatedPool,
     host::Host,
     namespaced::Namespaced,
     object::{
@@ -86,6 +87,8 @@ pub struct Snapshot {
     pub device_classes: BTreeMap<Str, DeviceClass>,
     /// The DeviceTaintRules, by name.
     pub device_taint_rules: BTreeMap<Str, DeviceTaintRule>,
+    /// The pools that the chart reserves, by name.
+    pub dedicated_pools: Vec<DedicatedPool>,
     /// The keys that some pool declares as startup taints.
     pub startup_keys: BTreeSet<Str>,
 }
@@ -122,6 +125,15 @@ impl Snapshot {
             .take_while(move |id| id.kind == kind && id.namespace == *namespace);
         (malformed.map(|id| format_smolstr!("{id} cannot be read")))
             .chain(self.unread.get(&kind).cloned())
+    }
+
+    /// Why there may be more dedicated pools than are here, or more to them.
+    pub fn gaps_in_policies(&self) -> Vec<Str> {
+        let cluster = Str::default();
+        (Kind::POLICIES
+            .iter()
+            .flat_map(|kind| self.gaps(*kind, &cluster)))
+        .collect()
     }
 
     /// The index of the workload of this kind and name.

@@ -10,6 +10,16 @@ pub const ARCH: &str = "kubernetes.io/arch";
 pub const GKE_GPU: &str = "nvidia.com/gpu";
 /// The label that GKE sets to the name of a node's pool.
 pub const GKE_POOL: &str = "cloud.google.com/gke-nodepool";
+/// The labels in which provisioners write the name of a node's pool.
+pub const POOL_LABELS: [&str; 7] = [
+    "karpenter.sh/nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    GKE_POOL,
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+    "kops.k8s.io/instancegroup",
+];
 /// `taintgate drain` puts it on the nodes that it empties.
 pub const DRAINING: &str = "taintgate.dev/draining";
 /// Where that keeps what it has done to a node or a pod.

@@ -32,6 +32,8 @@ pub enum FailureReason {
     Inadmissible(Str),
     /// It would not create one more, for this limit of a quota.
     OverQuota(Box<QuotaLimit>),
+    /// It would not bind the pod to a node of a dedicated pool, as a whole clause.
+    Reserved(Str),
     /// The node is cordoned.
     Cordoned,
     /// The pod names this other node.
@@ -115,9 +117,10 @@ impl fmt::Display for FailureReason {
             Self::Affinity(key) => write!(f, "no pod that it must be near has the same {key}"),
             Self::AntiAffinity(key) => write!(f, "a pod that it must avoid has the same {key}"),
             Self::Repelled(key) => write!(f, "a pod that must avoid it has the same {key}"),
-            Self::VolumeElsewhere(text) | Self::InUse(text) | Self::Other(text) => {
-                f.write_str(text)
-            }
+            Self::Reserved(text)
+            | Self::VolumeElsewhere(text)
+            | Self::InUse(text)
+            | Self::Other(text) => f.write_str(text),
         }
     }
 }

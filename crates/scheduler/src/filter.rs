@@ -3,12 +3,13 @@
 use taintgate_model::{
     Str,
     object::{Kind, NEW_REVISION as NEW_REVISION_VALUE, Placement, REVISION_LABELS, Workload},
+    taint::Effect,
 };
 
 use crate::{
     failure::FailureReason,
     node_set::NodeSet,
-    state::{ClusterState, claims::PodClaim, pods::BoundPod},
+    state::{BLOCKING, ClusterState, claims::PodClaim, pods::BoundPod},
 };
 
 /// One of the scheduler's plugins.
@@ -36,6 +37,14 @@ pub(crate) enum Placer {
 
 impl Placer {
     pub(crate) const ALL: &[Self] = &[Self::Scheduler, Self::Kubelet, Self::DaemonSetController];
+
+    /// The kubelet minds only NoExecute.
+    pub(crate) fn effects_that_block(self) -> &'static [Effect] {
+        match self {
+            Self::Kubelet => &[Effect::NoExecute],
+            Self::Scheduler | Self::DaemonSetController => BLOCKING,
+        }
+    }
 
     pub(crate) fn of(workload: &Workload) -> Self {
         match workload.daemon_set {

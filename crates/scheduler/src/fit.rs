@@ -12,7 +12,7 @@ use taintgate_model::{
 use crate::{
     failure::{FailureReason, FilterFailure, Outcome, UncheckedSet},
     filter::{Candidate, Doubt, Placer, Rejection},
-    node_set::{NodeSet, complement},
+    node_set::{NodeSet, complement, without},
 };
 
 /// Hosts that share an outcome.
@@ -85,6 +85,32 @@ impl<'s> Fit<'s> {
     /// The hosts that the pod's own selectors accept.
     pub fn wanted(&self) -> NodeSet {
         self.without(FailureReason::is_by_choice)
+    }
+
+    /// The hosts that it could ever get: those that it selects, less those with a lasting taint or a
+    /// dedicated pool's policy in its way.
+    /// Room, cordons, volumes and other pods come and go, and do not count.
+    pub fn within_reach(&self, lasts: impl Fn(&Str) -> bool) -> NodeSet {
+        let selected = self.without(|reason| {
+            matches!(
+                reason,
+                FailureReason::NodeName(_)
+                    | FailureReason::NotSelected(_)
+                    | FailureReason::Reserved(_)
+            )
+        });
+        let Candidate {
+            state,
+            placement,
+            placer,
+            ..
+        } = self.candidate;
+        let blocked = state.taints.untolerated_keys(
+            &placement.tolerations,
+            placer.effects_that_block(),
+            lasts,
+        );
+        without(selected, &blocked)
     }
 
     /// The hosts that have no failure that passes the test.

@@ -32,7 +32,10 @@ mod ties;
 mod unmodelled;
 mod volumes;
 
-pub use admission::{Admission, admit};
+pub use admission::{
+    Admission, admit,
+    pool_policies::{Breach, NewPod, apply_pool_policies},
+};
 pub use eviction::{Eviction, eviction, when};
 pub use failure::{FailureReason, FilterFailure, Outcome, Unchecked, UncheckedSet};
 pub use filters::filters_table;

@@ -121,6 +121,9 @@ fn of_admission(candidate: &Candidate<'_>, found: &mut UncheckedSet) {
             .gaps(kind, namespace)
             .for_each(|reason| found.note(plugin, reason));
     }
+    for reason in snapshot.gaps_in_policies() {
+        found.note("AdmissionPolicy", reason);
+    }
     let all: Vec<_> = snapshot
         .limit_ranges
         .within(namespace)

@@ -6,7 +6,9 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{
     cluster_args::ClusterArgs,
-    commands::{drain, explain, import, lint, log_level, release, run, simulate, status, taint},
+    commands::{
+        audit, drain, explain, import, lint, log_level, release, run, simulate, status, taint,
+    },
 };
 
 /// Keeps pods off a Kubernetes node until the node is really ready, and says what taints do.
@@ -58,6 +60,8 @@ pub(crate) enum Command {
     Explain(explain::Args),
     /// Play manifests forward: which gates open, what may run where, and what is evicted
     Simulate(simulate::Args),
+    /// Show every way into and out of a dedicated pool, and what Deny would break
+    Audit(Box<audit::Args>),
     /// Print all that predictions read of the cluster, without environment values, arguments or others' annotations
     Dump,
     /// Empty nodes for maintenance: say how it will end first, and keep every workload serving

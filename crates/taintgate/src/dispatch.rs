@@ -7,7 +7,8 @@ use taintgate_gate::crd;
 use crate::{
     cli::{Cli, Command},
     commands::{
-        Exit, drain, dump, explain, import, lint, log_level, release, run, simulate, status, taint,
+        Exit, audit, drain, dump, explain, import, lint, log_level, release, run, simulate, status,
+        taint,
     },
     output,
 };
@@ -18,6 +19,7 @@ pub(crate) fn dispatch(Cli { command, cluster }: Cli) -> Result<Exit> {
         Command::Status(args) => block_on(status::execute(args, &cluster)),
         Command::Explain(args) => block_on(explain::execute(args, &cluster)),
         Command::Simulate(args) => block_on(simulate::execute(args, &cluster)),
+        Command::Audit(args) => block_on(audit::execute(*args, &cluster)),
         Command::Dump => block_on(dump::execute(&cluster)),
         Command::Drain(args) => block_on(drain::execute(*args, &cluster)),
         Command::Taint(args) => block_on(async { Ok(taint::execute(*args, &cluster).await) }),

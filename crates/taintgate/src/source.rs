@@ -1,10 +1,10 @@
 //! From the command line to a snapshot: files, the cluster, or both.
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use taintgate_analysis::GatedSnapshot;
+use taintgate_analysis::{GatedSnapshot, changes::Succession};
 use taintgate_cluster::{Api, ApiError, Scope};
 use taintgate_manifest::{Duplicates, Found, Inputs, Problem, Record};
 use taintgate_model::{
@@ -111,15 +111,49 @@ impl<'a> Source<'a> {
     pub(crate) async fn read(&self, scope: &Scope) -> Result<GatedSnapshot> {
         let mut builder = self.builder();
         if self.api.is_none() {
-            self.read_files(&mut |object| builder.add(object))?;
+            self.read_files(&self.args.files, &mut |object| builder.add(object))?;
         } else {
             // Files are read first, so that a mistake in one shows at once.
             let mut objects = Vec::new();
-            self.read_files(&mut |object| objects.push(object))?;
+            self.read_files(&self.args.files, &mut |object| objects.push(object))?;
             self.read_cluster(scope, &mut builder).await?;
             objects.into_iter().for_each(|object| builder.add(object));
         }
         Ok(self.finish(builder))
+    }
+
+    /// Reads the files as they were, in `base`, and as they are. Both are laid over one reading of the cluster.
+    pub(crate) async fn read_change(
+        &self,
+        base: &[PathBuf],
+        scope: &Scope,
+    ) -> Result<(GatedSnapshot, GatedSnapshot, Succession)> {
+        let (mut old, mut new) = (self.builder(), self.builder());
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        if self.api.is_none() {
+            self.read_files(base, &mut |object| old.add(object))?;
+            self.read_files(&self.args.files, &mut |object| new.add(object))?;
+        } else {
+            self.read_files(base, &mut |object| before.push(object))?;
+            self.read_files(&self.args.files, &mut |object| after.push(object))?;
+            self.read_cluster(scope, &mut old).await?;
+            new = old.clone();
+        }
+        let ids = |objects: &[Object]| {
+            objects
+                .iter()
+                .map(|object| object.id().or_in(old.namespace()))
+                .collect::<BTreeSet<_>>()
+        };
+        let mut deleted = &ids(&before) - &ids(&after);
+        deleted.retain(|id| !new.remove(id));
+        before.into_iter().for_each(|object| old.add(object));
+        after.into_iter().for_each(|object| new.add(object));
+        let (old, mut new, now) = (old.finish(), new.finish(), Timestamp::now());
+        let succession = Succession::new(&old, &mut new, deleted);
+        let [old, new] =
+            [old, new].map(|snapshot| GatedSnapshot::new(snapshot, self.admission(), now));
+        Ok((old, new, succession))
     }
 
     /// Adds the cluster's objects, if there is a cluster.
@@ -136,11 +170,11 @@ impl<'a> Source<'a> {
             .map_err(unreachable_cluster)
     }
 
-    fn read_files(&self, sink: &mut dyn FnMut(Object)) -> Result<()> {
-        if self.args.files.is_empty() {
+    fn read_files(&self, paths: &[PathBuf], sink: &mut dyn FnMut(Object)) -> Result<()> {
+        if paths.is_empty() {
             return Ok(());
         }
-        let inputs = Inputs::find(&self.args.files)?;
+        let inputs = Inputs::find(paths)?;
         let bar = progress(
             "{spinner} Reading {wide_bar} {bytes}/{total_bytes}",
             inputs.bytes(),
@@ -172,7 +206,7 @@ impl<'a> Source<'a> {
         warnings.extend(duplicates.warnings(&inputs, |_| None));
         warnings.iter().for_each(|warning| output::warn(warning));
         ensure!(
-            any,
+            any || paths != self.args.files,
             "the input has no node, pod, workload or TaintGate; check the paths given to -f"
         );
         Ok(())

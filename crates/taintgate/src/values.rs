@@ -24,3 +24,9 @@ pub(crate) fn namespace(text: &str) -> Result<String, &'static str> {
         .then(|| text.to_owned())
         .ok_or(rule)
 }
+
+pub(crate) fn taint_key(text: &str) -> Result<String, &'static str> {
+    syntax::is_key(text)
+        .then(|| text.to_owned())
+        .ok_or(syntax::KEY_RULE)
+}

@@ -5,7 +5,7 @@ use std::{
     process::{Command, Output},
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     assets::binary,
@@ -16,6 +16,12 @@ use crate::{
 
 /// The namespace that the release goes into.
 pub const NAMESPACE: &str = "taintgate-system";
+
+/// The flags that make kube-apiserver 1.34 serve MutatingAdmissionPolicy.
+pub const MUTATING_POLICIES: [&str; 2] = [
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+];
 
 /// The chart's folder.
 pub fn chart() -> PathBuf {
@@ -38,6 +44,16 @@ pub fn command(sandbox: &Sandbox, verb: &str, values: &Value) -> Command {
 pub fn template(values: &Value, flags: &[&str]) -> Result<String, String> {
     let sandbox = Sandbox::default();
     outcome(command(&sandbox, "template", values).args(flags))
+}
+
+/// The policies of these dedicated pools, as for a cluster that serves MutatingAdmissionPolicy in `v1beta1`.
+#[track_caller]
+pub fn pool_policies(pools: &Value) -> String {
+    let flags = [
+        "--show-only=templates/dedicated-pools.yaml",
+        "--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy",
+    ];
+    template(&json!({"dedicatedPools": pools}), &flags).expect("render the pools")
 }
 
 fn outcome(command: &mut Command) -> Result<String, String> {

@@ -86,6 +86,13 @@ pub fn daemon_set(name: &str, spec: &Value) -> Value {
     })
 }
 
+/// A workload of `apps/v1` like [`daemon_set`], of this kind and in this namespace.
+pub fn workload(kind: &str, namespace: &str, name: &str, spec: &Value) -> Value {
+    let mut workload = daemon_set(name, spec);
+    (workload["kind"], workload["metadata"]["namespace"]) = (kind.into(), namespace.into());
+    workload
+}
+
 impl Api {
     /// Creates a namespace.
     pub fn create_namespace(&self, name: &str) {

@@ -169,3 +169,16 @@ impl Drop for Process {
         self.kill();
     }
 }
+
+/// Runs the command to its end. Returns its exit code, stdout and stderr.
+#[track_caller]
+pub fn run(command: &mut Command) -> (i32, String, String) {
+    let output = command.output().expect("start the command");
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).expect("UTF-8"));
+    (
+        output.status.code().expect("an exit code, and no signal"),
+        stdout,
+        stderr,
+    )
+}

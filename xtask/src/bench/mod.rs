@@ -7,6 +7,7 @@ mod fleet;
 mod growth;
 mod headroom;
 mod peer;
+pub(crate) mod pool_policies;
 mod report;
 mod spread;
 mod trial;

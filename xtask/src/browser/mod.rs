@@ -1,5 +1,6 @@
 //! `cargo xtask browser`: the HTML pages, used in a real browser.
 
+mod audit;
 mod driver;
 mod hostile;
 mod status;
@@ -63,6 +64,7 @@ pub(crate) fn run(taintgate: &Path) -> Result<()> {
     assert_eq!(browser.console()?, json!([]));
     println!("simulate: hostile names stay text");
 
+    audit::test(&browser, &sandbox, taintgate, &pictures)?;
     status::test(&browser, taintgate, &pictures)?;
     println!("Pictures are in {}", pictures.display());
     Ok(())

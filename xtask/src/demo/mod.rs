@@ -4,12 +4,13 @@ mod gpu;
 mod istio;
 mod maintenance;
 mod narrator;
+mod pools;
 mod taints;
 
 use std::{path::Path, time::Instant};
 
 use anyhow::Result;
-use taintgate_testkit::{ControlPlane, Controller, User, binary, repository};
+use taintgate_testkit::{ControlPlane, Controller, User, binary, helm, repository};
 
 use self::narrator::{Narrator, say};
 
@@ -18,7 +19,7 @@ pub(crate) fn run(taintgate: &Path, keep: bool) -> Result<()> {
     say("etcd, kube-apiserver, kube-scheduler, kube-controller-manager and taintgate are real.");
     say("There is no kubelet and no container: this demo plays the kubelet's part, by");
     say("registering nodes and reporting their status and their pods'.");
-    let mut plane = ControlPlane::start();
+    let mut plane = ControlPlane::start_with(&helm::MUTATING_POLICIES);
     plane.start_scheduler();
     plane.start_controllers(&[
         "daemonset-controller",
@@ -45,6 +46,7 @@ pub(crate) fn run(taintgate: &Path, keep: bool) -> Result<()> {
     gpu::play(&narrator);
     taints::play(&narrator);
     maintenance::play(&narrator);
+    pools::play(&narrator);
 
     if keep {
         say("\nThe cluster is still running. In another terminal:\n");

@@ -6,7 +6,7 @@ use taintgate_model::{
     object::{Kind, Scale},
     text::counted,
 };
-use taintgate_scheduler::{ClusterState, Replicas, Subject};
+use taintgate_scheduler::{ClusterState, NewPod, Replicas, Subject};
 
 use crate::{
     explain::{remedy::Remedy, trial},
@@ -50,6 +50,14 @@ pub(super) fn rivals<'a>(
     }
 }
 
+fn breaches(snapshot: &Snapshot, subject: Subject<'_>) -> usize {
+    let workload = subject.workload();
+    let pools = snapshot.dedicated_pools.iter();
+    pools
+        .map(|pool| NewPod::of(&workload).breaches(pool, snapshot).len())
+        .sum()
+}
+
 /// The subject's count, and how many hosts would take one more pod, once the remedy is applied.
 fn outcome(
     snapshot: &GatedSnapshot,
@@ -57,7 +65,7 @@ fn outcome(
     subject: Subject<'_>,
     remedy: &Remedy,
 ) -> Option<(ReplicaCount, usize)> {
-    let key @ (namespace, name, kind) = subject.key();
+    let (key @ (namespace, name, kind), before) = (subject.key(), breaches(snapshot, subject));
     let changed = snapshot.changed(|snapshot| trial::apply(snapshot, key, &remedy.changes));
     let subject = match kind {
         Kind::Pod => Subject::Pod(changed.pod(namespace, name)?),
@@ -65,6 +73,10 @@ fn outcome(
             &changed.workloads[changed.workload_index(namespace, name, kind.name())?],
         ),
     };
+    // What a pool's policy only warns of today is no fix either.
+    if breaches(&changed, subject) > before {
+        return None;
+    }
     let (mut state, (all, index)) = (open(&changed), rivals(&changed, subject));
     let count = ReplicaCount::of(&state.place(&all, &[], |_, _, _| {})[index]);
     Some((

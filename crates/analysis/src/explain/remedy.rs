@@ -252,6 +252,7 @@ fn options(
             ),
         ],
         FailureReason::Inadmissible(_)
+        | FailureReason::Reserved(_)
         | FailureReason::VolumeElsewhere(_)
         | FailureReason::Other(_) => Vec::new(),
     }

@@ -16,6 +16,7 @@ use taintgate_model::{
 use taintgate_scheduler::{FailureReason, OutcomeGroup, Replicas, Subject, eviction, when};
 
 use crate::{
+    dedicated,
     explain::{
         examination::Examination,
         fix::{Fix, Opening, harmless, helpful, rivals},
@@ -232,6 +233,7 @@ fn report(snapshot: &GatedSnapshot, open: Opening, subject: Subject<'_>) -> Work
             .evictions()
             .into_iter()
             .chain(case.pending_daemons())
+            .chain(dedicated::notes(snapshot, workload))
             .chain(undrawn))
         .chain(no_more.map(|why| {
             format!(

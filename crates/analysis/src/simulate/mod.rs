@@ -101,20 +101,32 @@ pub struct SimulatedWorkload<'a> {
 
 /// Simulates the snapshot. With `namespace`, only that namespace's workloads are reported.
 pub fn simulate<'a>(snapshot: &'a GatedSnapshot, namespace: Option<&str>) -> Simulation<'a> {
+    simulate_without(snapshot, namespace, &[])
+}
+
+/// The same, where the `displaced` pods lose their nodes too, and are made again.
+pub(crate) fn simulate_without<'a>(
+    snapshot: &'a GatedSnapshot,
+    namespace: Option<&str>,
+    displaced: &[usize],
+) -> Simulation<'a> {
     let (mut simulation, subjects) = (open_gates(snapshot), forecast::subjects(snapshot));
     let mut obstacles = HashMap::new();
     let evicted = (simulation.evictions.iter().filter(|pod| !pod.is_static))
         .filter_map(|pod| snapshot.pod(&pod.namespace, &pod.name));
-    let all = simulation.state.place(
-        &subjects,
-        &evicted.collect::<Vec<_>>(),
-        |state, index, replicas| {
+    let mut evicted: Vec<_> = evicted
+        .chain(displaced.iter().map(|pod| &snapshot.pods[*pod]))
+        .collect();
+    evicted.sort_by_key(|pod| (&pod.state.namespace, &pod.state.name));
+    evicted.dedup_by_key(|pod| std::ptr::from_ref(*pod));
+    let all = simulation
+        .state
+        .place(&subjects, &evicted, |state, index, replicas| {
             if let Some(fit) = replicas.stuck.as_ref().map(|next| next.fit(state)) {
                 let home = forecast::home(state, &subjects[index].workload(), &fit, replicas);
                 obstacles.extend(Obstacle::of_left_over(&fit, &home).map(|own| (index, own)));
             }
-        },
-    );
+        });
     let shown = (subjects.into_iter().zip(all).enumerate())
         .filter(|(_, (subject, _))| namespace.is_none_or(|namespace| subject.key().0 == namespace));
     let workloads = shown.map(|(index, (subject, replicas))| SimulatedWorkload {

@@ -16,6 +16,7 @@ mod mesh_behind_gate;
 mod misplaced_tolerations;
 mod near_miss_toleration;
 mod no_execute_startup_taint;
+mod refused_by_pool;
 mod retaint_not_tolerated;
 mod seconds_without_no_execute;
 mod shadowed_toleration;
@@ -47,6 +48,7 @@ pub static RULES: &[Rule] = &[
     duplicate_taint::RULE,
     duplicate_toleration::RULE,
     invalid_gate::RULE,
+    refused_by_pool::RULE,
     near_miss_toleration::RULE,
     shadowed_toleration::RULE,
     eviction_loop::RULE,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use crate::{
     Str,
     object::{
+        admission_policy::AdmissionPolicy,
         budget::Budget,
         claim::Claim,
         csi_node::CsiNode,
@@ -62,6 +63,7 @@ pub enum Object {
     Quota(ResourceQuota),
     PriorityClass(PriorityClass),
     Event(Box<Event>),
+    Policy(Kind, Box<AdmissionPolicy>),
     /// An object of an auxiliary kind that cannot be read, and why.
     Malformed(ObjectId, Str),
 }
@@ -104,6 +106,7 @@ impl Kind {
             Self::DumpInfo => Object::DumpInfo(DumpInfo::deserialize(source)?),
             Self::NodePool => Object::Pools(vec![NodePool::deserialize(source)?.into()]),
             Self::ClusterConfig => Object::Pools(ClusterConfig::deserialize(source)?.into_pools()),
+            _ if Self::POLICIES.contains(&self) => Object::Policy(self, Box::deserialize(source)?),
             _ => {
                 let workload = WorkloadWire::deserialize(source)?.into_workload(self);
                 let lacking =
@@ -148,6 +151,7 @@ impl Object {
             Self::Quota(quota) => of(Kind::ResourceQuota, &quota.metadata),
             Self::PriorityClass(class) => of(Kind::PriorityClass, &class.metadata),
             Self::Event(event) => of(Kind::Event, &event.metadata),
+            Self::Policy(kind, policy) => of(*kind, &policy.metadata),
             Self::Malformed(id, _) => id.clone(),
             Self::Budget(budget) => of(Kind::PodDisruptionBudget, &budget.metadata),
             Self::DumpInfo(_) => id(Kind::DumpInfo, "", &Str::default()),

@@ -41,6 +41,10 @@ pub enum Kind {
     ResourceQuota,
     PriorityClass,
     Event,
+    ValidatingAdmissionPolicy,
+    ValidatingAdmissionPolicyBinding,
+    MutatingAdmissionPolicy,
+    MutatingAdmissionPolicyBinding,
 }
 
 /// The names of a custom resource.
@@ -103,6 +107,10 @@ const KINDS: &[(Kind, &str, &str, &str, &str, bool)] = &[
     (Kind::ResourceQuota, "ResourceQuota", "v1", "resourcequotas", "quota", true),
     (Kind::PriorityClass, "PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", "pc", false),
     (Kind::Event, "Event", "v1", "events", "ev", true),
+    (Kind::ValidatingAdmissionPolicy, "ValidatingAdmissionPolicy", "admissionregistration.k8s.io/v1", "validatingadmissionpolicies", "validatingadmissionpolicy", false),
+    (Kind::ValidatingAdmissionPolicyBinding, "ValidatingAdmissionPolicyBinding", "admissionregistration.k8s.io/v1", "validatingadmissionpolicybindings", "validatingadmissionpolicybinding", false),
+    (Kind::MutatingAdmissionPolicy, "MutatingAdmissionPolicy", "admissionregistration.k8s.io/v1", "mutatingadmissionpolicies", "mutatingadmissionpolicy", false),
+    (Kind::MutatingAdmissionPolicyBinding, "MutatingAdmissionPolicyBinding", "admissionregistration.k8s.io/v1", "mutatingadmissionpolicybindings", "mutatingadmissionpolicybinding", false),
 ];
 
 /// The API group of an `apiVersion`.
@@ -130,6 +138,14 @@ impl Kind {
         Self::ResourceSlice,
         Self::DeviceClass,
         Self::DeviceTaintRule,
+    ];
+
+    /// The kinds that the chart's dedicated pools are made of.
+    pub const POLICIES: [Self; 4] = [
+        Self::ValidatingAdmissionPolicy,
+        Self::ValidatingAdmissionPolicyBinding,
+        Self::MutatingAdmissionPolicy,
+        Self::MutatingAdmissionPolicyBinding,
     ];
 
     /// Its name, `apiVersion` and resource, and whether it is namespaced.

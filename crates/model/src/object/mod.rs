@@ -4,6 +4,7 @@
 //! need; a pod's environment is never held. Reading is lenient, because one object that fails to
 //! decode would fail the whole list that it came in.
 
+pub(crate) mod admission_policy;
 pub(crate) mod agent;
 pub(crate) mod budget;
 pub(crate) mod claim;
@@ -38,6 +39,7 @@ pub(crate) mod taint_gate;
 pub(crate) mod volume;
 pub(crate) mod workload;
 
+pub use admission_policy::AdmissionPolicy;
 pub use agent::Agent;
 pub use budget::Budget;
 pub use claim::{Claim, ClaimSpec};

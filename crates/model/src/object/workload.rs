@@ -36,6 +36,8 @@ pub struct Workload {
     pub replicas: Option<usize>,
     /// Whether it wants no pods now: scaled to zero, suspended or finished.
     pub idle: bool,
+    /// Whether it is a Job that has succeeded or failed, and so never makes another.
+    pub finished: bool,
     /// How it replaces old pods, if it is a Deployment or a DaemonSet.
     pub strategy: Strategy,
     /// For a Job, how many more of its pods may be evicted before it fails for good; `None` if any number.
@@ -87,6 +89,7 @@ impl Workload {
             owner: None,
             replicas: None,
             idle: false,
+            finished: false,
             strategy: Strategy::default(),
             evictions_left: None,
             ordinals: None,
@@ -110,6 +113,7 @@ impl Workload {
         let (namespace, name) = (pod.state.namespace.clone(), pod.state.name.clone());
         Self {
             idle: pod.finished,
+            finished: pod.finished,
             stored: pod.admitted,
             ..Self::new(Kind::Pod, namespace, name, pod.labels.clone(), spec)
         }
@@ -150,7 +154,7 @@ impl Workload {
     }
 
     /// Whether the two make the same pods, as far as a record shows.
-    pub(crate) fn has_template_of(&self, other: &Self) -> bool {
+    pub fn has_template_of(&self, other: &Self) -> bool {
         let own = |(key, _): &(&str, &str)| !REVISION_LABELS.contains(key);
         self.spec == other.spec
             && (self.labels.iter().filter(own)).eq(other.labels.iter().filter(own))
@@ -359,6 +363,7 @@ impl WorkloadWire {
         }
         let ended =
             |c: &Condition| (c.kind == "Complete" || c.kind == "Failed") && c.status == "True";
+        let finished = status.conditions.iter().any(ended);
         let daemon_set = (kind == Kind::DaemonSet).then(|| {
             template.spec.placement.add_daemon_set_tolerations();
             DaemonSet {
@@ -375,9 +380,8 @@ impl WorkloadWire {
         Some(Workload {
             owner: metadata.owner_references.into_iter().next(),
             replicas,
-            idle: replicas == Some(0)
-                || spec.suspend == Some(true)
-                || status.conditions.iter().any(ended),
+            idle: replicas == Some(0) || spec.suspend == Some(true) || finished,
+            finished,
             strategy: spec.update_strategy.unwrap_or(spec.strategy),
             evictions_left,
             ordinals: (kind == Kind::StatefulSet).then(|| Ordinals {

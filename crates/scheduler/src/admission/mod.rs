@@ -1,6 +1,7 @@
 //! What the API server adds to a pod as it is created. Templates never get any of it.
 
 pub(crate) mod limit_ranger;
+pub(crate) mod pool_policies;
 mod priority;
 mod tolerations;
 
@@ -10,14 +11,17 @@ use smol_str::format_smolstr;
 use taintgate_model::{
     Interner, Snapshot,
     labels::Labels,
-    object::{Kind, Placement, PodSpec, RuntimeClass},
+    object::{Kind, Placed, Placement, PodSpec, RuntimeClass},
     taint::Effect,
     toleration::Toleration,
     well_known::{ARCH, GKE_POOL},
 };
 
 use crate::{
-    admission::tolerations::{add_default_seconds, covers, merge},
+    admission::{
+        pool_policies::{NewPod, apply_pool_policies},
+        tolerations::{add_default_seconds, covers, merge},
+    },
     pod_terms::add_own_values,
 };
 
@@ -70,15 +74,19 @@ pub fn admit(mut snapshot: Snapshot, mut admission: Admission) -> Snapshot {
             tolerate_arm_if_selected(&mut spec.placement);
         }
         admission.admit(spec, &pod.state.namespace, &pod.labels, &snapshot);
+        let is_agent = pod.state.daemon_set.is_some() || pod.placed == Placed::Static;
+        apply_pool_policies(spec, &pod.state.namespace, is_agent, &snapshot);
         admission.disarm(&mut spec.placement);
         specs.share(&mut pod.spec);
     }
     for workload in &mut workloads {
+        let of_daemon_set = NewPod::of(workload).of_daemon_set;
         let spec = Arc::make_mut(&mut workload.spec);
         if is_gke {
             tolerate_arm_if_selected(&mut spec.placement);
         }
         admission.admit(spec, &workload.namespace, &workload.labels, &snapshot);
+        apply_pool_policies(spec, &workload.namespace, of_daemon_set, &snapshot);
         admission.disarm(&mut spec.placement);
         if let Some(set) = &mut workload.daemon_set {
             admission.disarm(&mut set.placement);

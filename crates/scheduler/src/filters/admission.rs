@@ -1,11 +1,15 @@
 //! Not a plugin of the scheduler's: a pod that the API server refuses gets no node at all.
 
-use taintgate_model::object::Workload;
+use taintgate_model::{
+    dedicated::{Membership, PolicyAction},
+    object::{Placement, Workload},
+};
 
 use crate::{
+    admission::pool_policies::reserved,
     failure::FailureReason,
     filter::{Candidate, Filter, FilterResult, Placer},
-    node_set::complement,
+    node_set::{complement, without},
     state::{
         ClusterState,
         quota::{QuotaLimit, Usage},
@@ -14,7 +18,7 @@ use crate::{
 
 pub(super) const FILTER: Filter = Filter {
     name: "Admission",
-    refuses_when: "The API server would not create the pod, for a ResourceQuota, a LimitRange or a class that does not exist",
+    refuses_when: "The API server would not create the pod, for a ResourceQuota, a LimitRange, a dedicated pool or a class that does not exist; or would not bind it to a dedicated pool's node",
     applied_by: Placer::ALL,
     reads: &[],
     check,
@@ -48,6 +52,47 @@ impl ClusterState<'_> {
 }
 
 fn check<'s>(pod: &Candidate<'s>, result: &mut FilterResult<'s>) {
+    check_creation(pod, result);
+    check_binding(pod, result);
+}
+
+/// A dedicated pool's policy `nodes`, which refuses even the scheduler's binding.
+fn check_binding<'s>(pod: &Candidate<'s>, result: &mut FilterResult<'s>) {
+    let state = pod.state;
+    let is_yet_to_bind =
+        pod.placer == Placer::Scheduler || pod.placer == Placer::Kubelet && !pod.created;
+    for pool in &state.snapshot.dedicated_pools {
+        if !is_yet_to_bind
+            || pool.policies.nodes != Some(PolicyAction::Deny)
+            || pool.membership(pod.pod.namespace) != Membership::Outsider
+        {
+            continue;
+        }
+        let nodes = state.labels.accepted_by(&Placement {
+            node_selector: pool.node_selector.match_labels.clone(),
+            ..Placement::default()
+        });
+        let open = without(
+            &nodes & &state.labels.accepted_by(pod.placement),
+            &state.blocking(pod.placement, |_| true),
+        );
+        if let Some(node) = open
+            .minimum()
+            .filter(|_| pod.placer == Placer::Scheduler && pod.pinned.is_none())
+        {
+            result.unchecked(format!(
+                "the scheduler may keep choosing {}, where the pool {} refuses the binding",
+                state.name(node),
+                pool.name
+            ));
+        }
+        result.reject(nodes, move |_| {
+            FailureReason::Reserved(reserved(pool).into())
+        });
+    }
+}
+
+fn check_creation<'s>(pod: &Candidate<'s>, result: &mut FilterResult<'s>) {
     let state = pod.state;
     let Some((0, reason)) = (!pod.created)
         .then(|| state.admission_limit(pod.workload))

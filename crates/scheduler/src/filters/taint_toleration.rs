@@ -1,11 +1,10 @@
 //! Each taint that keeps pods off must be tolerated.
 
-use taintgate_model::{object::Kind, taint::Effect};
+use taintgate_model::object::Kind;
 
 use crate::{
     failure::FailureReason,
     filter::{Candidate, Filter, FilterResult, Placer},
-    state::BLOCKING,
 };
 
 pub(super) const FILTER: Filter = Filter {
@@ -18,10 +17,7 @@ pub(super) const FILTER: Filter = Filter {
 
 fn check<'s>(pod: &Candidate<'s>, result: &mut FilterResult<'s>) {
     let (state, tolerations) = (pod.state, &pod.placement.tolerations);
-    let effects = match pod.placer {
-        Placer::Kubelet => &[Effect::NoExecute],
-        Placer::Scheduler | Placer::DaemonSetController => BLOCKING,
-    };
+    let effects = pod.placer.effects_that_block();
     for (place, nodes) in state.taints.untolerated(tolerations, effects) {
         result.reject(nodes, move |node| {
             FailureReason::Taint(state.host(node).node.taints[place].timeless())

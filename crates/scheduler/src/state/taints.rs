@@ -97,7 +97,7 @@ impl TaintIndex {
     }
 
     /// The same, counting only the keys that pass the test.
-    pub(super) fn untolerated_keys(
+    pub(crate) fn untolerated_keys(
         &self,
         tolerations: &[Toleration],
         effects: &[Effect],

@@ -17,6 +17,8 @@ const SIMULATE: &str = "simulate -f";
 const HTML: &str = "simulate -o html -f";
 const EXPLAIN: &str = "explain pod/pending -f";
 const DRAIN: &str = "drain -l tenth=1 --dry-run -f";
+const AUDIT: &str = "audit --taint-key dedicated -l tenth=1 --allow apps -f";
+const AUDIT_TEAM: &str = "audit --taint-key dedicated -l team=t1 --allow other -f";
 const LINT: &str = "lint";
 
 pub(crate) const SHAPES: &[Shape] = &[
@@ -25,7 +27,7 @@ pub(crate) const SHAPES: &[Shape] = &[
         size: 5000,
         indented: false,
         objects: lifelike,
-        commands: &[EXPLAIN, SIMULATE, LINT, DRAIN],
+        commands: &[EXPLAIN, SIMULATE, LINT, DRAIN, AUDIT],
     },
     Shape {
         name: "The same, indented",
@@ -53,7 +55,7 @@ pub(crate) const SHAPES: &[Shape] = &[
         size: 5000,
         indented: false,
         objects: teams,
-        commands: &[SIMULATE, HTML, LINT],
+        commands: &[SIMULATE, HTML, LINT, AUDIT_TEAM],
     },
     Shape {
         name: "5,000 mistakes on one line",

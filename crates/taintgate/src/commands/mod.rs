@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub(crate) mod audit;
 pub(crate) mod drain;
 pub(crate) mod dump;
 pub(crate) mod explain;

@@ -21,7 +21,8 @@ const MOST_FIXED: usize = 50;
 /// Trying one workload's fixes plays the cluster several times, so a large one gets fewer.
 const OBJECTS_PLAYED: usize = 50_000;
 
-pub(crate) fn page(snapshot: &GatedSnapshot, simulation: &Simulation<'_>) -> String {
+/// A whole page, with this title and body.
+pub(super) fn document(title: &str, body: &Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -29,27 +30,39 @@ pub(crate) fn page(snapshot: &GatedSnapshot, simulation: &Simulation<'_>) -> Str
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
-                title { "taintgate simulate" }
+                title { (printable(title)) }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
             body {
-                h1 { "taintgate simulate" }
-                p #summary { (summary(simulation)) }
-                (troubled(snapshot, simulation))
-                (gates(simulation))
-                h2 { "Where each workload may run" }
-                (matrix(simulation))
-                (evictions(simulation))
-                @let unchecked = unchecked(simulation);
-                @if !unchecked.is_empty() {
-                    h2 { "Not checked" }
-                    ul { @for line in unchecked { li { (printable(&line)) } } }
-                }
-                script type="module" { (PreEscaped(include_str!("page.js"))) }
+                h1 { (printable(title)) }
+                (body)
             }
         }
     };
     page.into_string() + "\n"
+}
+
+pub(crate) fn page(snapshot: &GatedSnapshot, simulation: &Simulation<'_>) -> String {
+    let body = html! {
+        p #summary { (summary(simulation)) }
+        (troubled(snapshot, simulation))
+        (gates(simulation))
+        h2 { "Where each workload may run" }
+        (matrix(simulation))
+        (evictions(simulation))
+        (not_checked(&unchecked(simulation)))
+        script type="module" { (PreEscaped(include_str!("page.js"))) }
+    };
+    document("taintgate simulate", &body)
+}
+
+pub(super) fn not_checked(reasons: &[impl AsRef<str>]) -> Markup {
+    html! {
+        @if !reasons.is_empty() {
+            h2 { "Not checked" }
+            ul #unchecked { @for line in reasons { li { (printable(line.as_ref())) } } }
+        }
+    }
 }
 
 fn troubled(snapshot: &GatedSnapshot, simulation: &Simulation<'_>) -> Markup {
@@ -92,7 +105,7 @@ fn troubled(snapshot: &GatedSnapshot, simulation: &Simulation<'_>) -> Markup {
 }
 
 fn gates(simulation: &Simulation<'_>) -> Markup {
-    let groups = gate_groups(simulation);
+    let groups = gate_groups(&simulation.gates);
     html! {
         @if !groups.is_empty() || !simulation.unlifted.is_empty() {
             h2 { "Gates" }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use taintgate_analysis::forecast::Obstacle;
-use taintgate_analysis::simulate::{Ending, Evicted, SimulatedWorkload, Simulation};
+use taintgate_analysis::simulate::{Ending, Evicted, GateOutcome, SimulatedWorkload, Simulation};
 use taintgate_model::{
     Str,
     object::Workload,
@@ -20,7 +20,7 @@ pub(crate) fn simulation(simulation: &Simulation<'_>) -> String {
     let mut text = Text::default();
     text.line(0, summary(simulation));
 
-    let gates = gate_groups(simulation);
+    let gates = gate_groups(&simulation.gates);
     if !gates.is_empty() || !simulation.unlifted.is_empty() {
         text.heading("Gates:");
     }
@@ -80,14 +80,8 @@ pub(crate) fn simulation(simulation: &Simulation<'_>) -> String {
                 .map(eviction_row),
         );
     }
-    if let Some(rest @ 1..) = simulation.evictions.len().checked_sub(EVICTIONS) {
-        text.line(0, format!("and {rest} more; see -o json"));
-    }
-    let unchecked = unchecked(simulation);
-    if !unchecked.is_empty() {
-        text.heading("Not checked:");
-        unchecked.iter().for_each(|line| text.line(1, line));
-    }
+    text.more(simulation.evictions.len(), EVICTIONS);
+    text.unchecked(&unchecked(simulation));
     text.0
 }
 
@@ -149,9 +143,9 @@ pub(super) fn summary(simulation: &Simulation<'_>) -> String {
 }
 
 /// Each way that a gate ends, the worst first: a headline, and the reasons.
-pub(super) fn gate_groups<'a>(simulation: &'a Simulation<'_>) -> Vec<(String, &'a [String])> {
+pub(super) fn gate_groups(gates: &[GateOutcome]) -> Vec<(String, &[String])> {
     let mut groups: BTreeMap<_, Vec<&Str>> = BTreeMap::new();
-    for gate in &simulation.gates {
+    for gate in gates {
         groups
             .entry((gate.outcome, &gate.gate, gate.reasons.as_slice()))
             .or_default()

@@ -21,6 +21,13 @@ impl Text {
         self.line(0, heading);
     }
 
+    /// Ends a list of `count` of which at most `shown` were.
+    pub(super) fn more(&mut self, count: usize, shown: usize) {
+        if let Some(rest @ 1..) = count.checked_sub(shown) {
+            self.line(0, format!("and {rest} more; see -o json"));
+        }
+    }
+
     /// Says what the answer rests on without having checked it.
     pub(super) fn unchecked(&mut self, reasons: &[impl AsRef<str>]) {
         if !reasons.is_empty() {

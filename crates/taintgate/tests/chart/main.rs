@@ -2,9 +2,12 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod conversion;
 mod generated;
+mod inject;
 mod install;
 mod pools;
+mod random_audits;
 mod rendering;
 mod rights;
 mod startup_taints;

@@ -1,16 +1,13 @@
 //! The policy that taints nodes as they register.
 
 use serde_json::{Value, json};
-use taintgate_testkit::{ControlPlane, eventually, kubelet};
+use taintgate_testkit::{ControlPlane, eventually, helm, kubelet};
 
 use crate::support::*;
 
 #[test]
 fn a_node_registers_with_the_startup_taint_and_stays_open_once_it_is_lifted() {
-    let plane = ControlPlane::start_with(&[
-        "--feature-gates=MutatingAdmissionPolicy=true",
-        "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
-    ]);
+    let plane = ControlPlane::start_with(&helm::MUTATING_POLICIES);
     let api = &plane.api;
     let system = json!({"mode": "system"});
     let gpu =

@@ -7,7 +7,9 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use taintgate_testkit::{ControlPlane, Controller, Sandbox, User, eventually, helm::NAMESPACE};
+use taintgate_testkit::{
+    ControlPlane, Controller, Sandbox, User, eventually, helm::NAMESPACE, run,
+};
 
 pub(crate) const T: &str = "example.com/t:NoSchedule";
 pub(crate) const POOL_TAINT: &str = "example.com/pay=yes:NoSchedule";
@@ -17,6 +19,27 @@ pub(crate) const DEPLOYMENT: &str =
 
 pub(crate) fn taintgate() -> &'static Path {
     Path::new(env!("CARGO_BIN_EXE_taintgate"))
+}
+
+/// Runs taintgate as the administrator. Returns its exit code, stdout and stderr.
+pub(crate) fn cli(plane: &ControlPlane, args: &str) -> (i32, String, String) {
+    let mut command = plane.sandbox.command(taintgate());
+    run(command
+        .env("KUBECONFIG", plane.kubeconfig(User::Admin))
+        .args(args.split(' ')))
+}
+
+/// What the API server would store of such a pod, or why it refuses it.
+pub(crate) fn admitted(
+    plane: &ControlPlane,
+    namespace: &str,
+    pod: &Value,
+) -> Result<Value, String> {
+    let path = format!("/api/v1/namespaces/{namespace}/pods?dryRun=All");
+    plane
+        .api
+        .call("POST", &path, pod)
+        .map_err(|refusal| refusal.1)
 }
 
 pub(crate) fn with(mut base: Value, overrides: Value) -> Value {

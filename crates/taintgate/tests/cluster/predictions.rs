@@ -222,3 +222,70 @@ fn stuck_workloads_are_explained_alike_from_the_cluster_and_from_its_dump() {
             && stdout.contains("this account may not list persistentvolumeclaims (VolumeBinding)")
     });
 }
+
+#[test]
+fn a_change_is_judged_on_the_cluster_that_it_would_be_applied_to() {
+    let mut bed = Bed::new();
+    bed.plane.start_scheduler();
+    bed.plane
+        .start_controllers(&["deployment-controller", "replicaset-controller"]);
+    let labels = json!({"karpenter.sh/nodepool": "data"});
+    bed.api.create(
+        "/api/v1/nodes",
+        &kubelet::node("n1", &labels, &["team=a:NoSchedule"]),
+    );
+    let tolerant = deployment(
+        "db",
+        2,
+        json!({"tolerations": [{"key": "team", "operator": "Exists"}]}),
+    );
+    bed.api.create(DEPLOYMENTS, &tolerant);
+    bed.api
+        .create(DEPLOYMENTS, &deployment("old-problem", 1, json!({})));
+    eventually("both replicas are bound", || {
+        bed.api
+            .list("/api/v1/pods?fieldSelector=spec.nodeName%3Dn1")
+            .len()
+            == 2
+    });
+
+    let pool = |taint: &str| json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "data"}, "spec": {"template": {"spec": {"taints": [kubelet::taint(taint)]}}}});
+    let as_it_is = pool("team=a:NoSchedule");
+    bed.plane
+        .sandbox
+        .write("old.json", json!([as_it_is, tolerant]).to_string());
+    for (new, code, expected) in [
+        (
+            json!([as_it_is, tolerant]),
+            0,
+            "does not alter where any pod can run. 1 workload had nowhere to run already.",
+        ),
+        (json!([as_it_is]), 0, "deployment default/db is removed"),
+        (
+            json!([as_it_is, deployment("db", 2, json!({}))]),
+            1,
+            "deployment default/db has nowhere to run; loses n1 and pool/data",
+        ),
+        (
+            json!([pool("squad=a:NoSchedule"), tolerant]),
+            1,
+            "loses n1 and pool/data; goes from 2 of 2 to 0 of 2 replicas",
+        ),
+        (
+            json!([tolerant]),
+            1,
+            "loses n1 and pool/data; goes from 2 of 2 to 0 of 2 replicas",
+        ),
+    ] {
+        bed.plane.sandbox.write("new.json", new.to_string());
+        let (actual, stdout, stderr) = run(
+            &bed,
+            User::Admin,
+            "simulate --live -f new.json --base old.json",
+        );
+        assert!(
+            actual == code && stdout.contains(expected),
+            "{new}\n{stdout}{stderr}"
+        );
+    }
+}

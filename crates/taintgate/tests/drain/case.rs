@@ -3,7 +3,7 @@
 use std::{
     process::Command,
     sync::{Arc, Mutex, Weak},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use serde_json::{Value, json};
@@ -222,8 +222,13 @@ impl Case {
 /// The exit code of a drain that runs in the background.
 pub(crate) fn finish(process: &mut Process) -> i32 {
     let mut status = None;
-    let what = format!("the drain ends, whose log begins: {}", process.log());
-    eventually_within(Duration::from_secs(120), &what, || {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    eventually_within(Duration::MAX, "the drain ends", || {
+        assert!(
+            Instant::now() < deadline,
+            "the drain has not ended:\n{}",
+            process.log()
+        );
         status = process.exit_status();
         status.is_some()
     });

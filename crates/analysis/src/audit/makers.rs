@@ -1,0 +1,73 @@
+//! Whatever may yet put a pod on a node.
+
+use std::{borrow::Cow, collections::HashSet, sync::Arc};
+
+use taintgate_model::{
+    Snapshot, Str,
+    object::{Kind, Placed, Pod, Workload},
+};
+use taintgate_scheduler::{Subject, apply_pool_policies};
+
+use crate::forecast::{pods_of_no_workload, subjects};
+
+/// A workload, a pod without a node, or an owner that is known only by its pods.
+pub(super) struct Maker<'a> {
+    pub(super) kind: Str,
+    pub(super) workload: Cow<'a, Workload>,
+}
+
+pub(super) fn makers(snapshot: &Snapshot) -> Vec<Maker<'_>> {
+    let has_a_future = |subject: &Subject<'_>| match subject {
+        // An idle ReplicaSet of an operator's is an old revision. Anything else that is idle may be scaled up.
+        Subject::Workload(own) => {
+            !(own.finished
+                || own.kind == Kind::PodTemplate
+                || own.kind == Kind::ReplicaSet && own.idle && own.owner.is_some())
+        }
+        Subject::Pod(pod) => pod.controller.is_none() && pod.is_pending(),
+    };
+    let known = subjects(snapshot)
+        .into_iter()
+        .filter(has_a_future)
+        .map(|subject| Maker {
+            kind: subject.key().2.name().into(),
+            workload: subject.workload(),
+        });
+    let mut seen = HashSet::new();
+    let others = pods_of_no_workload(snapshot)
+        .filter(|pod| !pod.finished && !pod.state.terminating && pod.placed != Placed::Static)
+        .filter_map(|pod| Some((pod, pod.controller.as_ref()?)))
+        .filter(|(pod, owner)| seen.insert((&pod.state.namespace, &owner.kind, &owner.name)))
+        .map(|(pod, owner)| Maker {
+            kind: owner.kind.clone(),
+            workload: Cow::Owned(like(snapshot, pod, &owner.name)),
+        });
+    let mut all: Vec<_> = known.chain(others).collect();
+    all.sort_by(|a, b| a.workload.key().cmp(&b.workload.key()));
+    all
+}
+
+/// A workload whose next pod is like this one.
+fn like(snapshot: &Snapshot, pod: &Pod, name: &Str) -> Workload {
+    let (mut spec, of_daemon_set) = (pod.spec.clone(), pod.state.daemon_set.is_some());
+    let own = Arc::make_mut(&mut spec);
+    if pod.placed == Placed::ByName && pod.state.bound {
+        own.placement.node_name = pod.state.node.clone();
+    }
+    if of_daemon_set {
+        own.placement.affinity.clear_required_terms();
+    }
+    apply_pool_policies(own, &pod.state.namespace, of_daemon_set, snapshot);
+    let kind = if of_daemon_set {
+        Kind::DaemonSet
+    } else {
+        Kind::ReplicaSet
+    };
+    Workload::new(
+        kind,
+        pod.state.namespace.clone(),
+        name.clone(),
+        pod.labels.clone(),
+        spec,
+    )
+}

@@ -1,0 +1,215 @@
+//! What an audit finds.
+
+use serde_json::{Value, json};
+use taintgate_testkit::kubelet;
+
+use crate::support::*;
+
+const DESCRIBED: &str = "audit --taint-key example.com/pay -l pool=pay --allow team -f in.json";
+
+fn cluster() -> Value {
+    let everything = json!({"tolerations": [{"operator": "Exists"}]});
+    let (mut finished, mut done) = (
+        running("shop", "finished", "pay-1", tolerant()),
+        kubelet::workload("Job", "shop", "done", &tolerant()),
+    );
+    finished["status"]["phase"] = "Succeeded".into();
+    (done["apiVersion"], done["status"]) = (
+        "batch/v1".into(),
+        json!({"conditions": [{"type": "Complete", "status": "True"}]}),
+    );
+    let mut asleep = deployment("shop", "asleep", tolerant());
+    asleep["spec"]["replicas"] = 0.into();
+    let mut cordoned = node(
+        "pay-1",
+        &[TAINT, "node.kubernetes.io/unschedulable:NoSchedule"],
+    );
+    cordoned["spec"]["unschedulable"] = true.into();
+    json!([
+        cordoned,
+        node("pay-2", &["example.com/pay:PreferNoSchedule"]),
+        node("pay-3", &["example.com/pay:NoExecute"]),
+        node("web-1", &[]),
+        node("web-2", &[TAINT]),
+        finished,
+        done,
+        asleep,
+        running("shop", "squatter", "pay-1", json!({})),
+        running("kube-system", "proxy", "pay-1", everything.clone()),
+        running("team", "at-home", "pay-1", tolerant()),
+        running("team", "abroad", "web-1", json!({})),
+        owned_by(
+            "Cluster",
+            "db",
+            running("shop", "db-1", "web-1", tolerant())
+        ),
+        kubelet::workload("DaemonSet", "logs", "agent", &everything),
+        kubelet::workload("DaemonSet", "kube-system", "proxy", &everything),
+        deployment("shop", "plain", json!({})),
+        deployment("shop", "by-name", json!({"nodeName": "pay-1"})),
+        deployment("shop", "kubelet-refuses", json!({"nodeName": "pay-3"})),
+        deployment(
+            "shop",
+            "keeps-away",
+            json!({"tolerations": tolerant()["tolerations"], "nodeSelector": {"pool": "web"}})
+        ),
+        deployment("team", "loose", tolerant()),
+        deployment(
+            "team",
+            "proper",
+            json!({"tolerations": tolerant()["tolerations"], "nodeSelector": {"pool": "pay"}})
+        ),
+    ])
+}
+
+#[test]
+fn every_way_in_and_out_is_found() {
+    let (code, audit) = report(DESCRIBED, &[("in.json", &cluster())]);
+    assert_eq!(code, 1);
+    assert_eq!(
+        rows(
+            &audit["findings"],
+            &["problem", "kind", "namespace", "name", "node"]
+        ),
+        [
+            "Intruder Pod shop squatter pay-1",
+            "CanEnter DaemonSet logs agent pay-1",
+            "CanEnter Deployment shop asleep pay-1",
+            "CanEnter Deployment shop by-name pay-1",
+            "CanEnter Cluster shop db pay-1",
+            "Astray Pod team abroad web-1",
+            "CanLeave Deployment team loose web-1",
+            "Untainted Node null pay-2 pay-2",
+            "Unlabelled Node null web-2 web-2",
+        ]
+    );
+    assert_eq!(
+        rows(&audit["wouldBreak"], &["name"]),
+        [
+            "agent",
+            "asleep",
+            "by-name",
+            "db",
+            "keeps-away",
+            "kubelet-refuses",
+            "loose"
+        ]
+    );
+    assert_eq!(
+        rows(&audit["occupants"], &["namespace", "membership", "pods"]),
+        ["shop Outsider 1", "team Member 1", "kube-system Exempt 1"]
+    );
+    assert_eq!(audit["pool"]["nodes"], json!(["pay-1", "pay-2", "pay-3"]));
+    assert!(
+        audit["time"]
+            .as_str()
+            .unwrap()
+            .parse::<jiff::Timestamp>()
+            .is_ok()
+    );
+}
+
+#[test]
+fn exemptions_add_to_kube_system_unless_that_is_included() {
+    let namespaces = |flags: &str| {
+        let mut all = rows(
+            &report(&format!("{DESCRIBED} {flags}"), &[("in.json", &cluster())]).1["wouldBreak"],
+            &["namespace"],
+        );
+        all.dedup();
+        all
+    };
+    assert_eq!(namespaces("--exempt logs --exempt shop"), ["team"]);
+    assert_eq!(
+        namespaces("--exempt logs,shop --include-kube-system"),
+        ["kube-system", "team"]
+    );
+}
+
+#[test]
+fn a_pool_of_the_chart_is_read_from_its_policies() {
+    let workloads = |action, inject| {
+        let (_, audit) = report(
+            "audit pay -f in.json -f pools.yaml",
+            &[
+                ("in.json", &cluster()),
+                ("pools.yaml", &policies(action, inject)),
+            ],
+        );
+        assert_eq!(
+            rows(
+                &json!([audit["pool"]]),
+                &["taintKey", "nodeSelector", "namespaces", "exemptNamespaces"]
+            ),
+            ["example.com/pay pool=pay [team] [kube-system,taintgate-system]"]
+        );
+        let open = rows(&audit["findings"], &["problem"])
+            .iter()
+            .filter(|problem| problem.starts_with("Can"))
+            .count();
+        (open, audit["wouldBreak"].as_array().unwrap().len())
+    };
+    assert_eq!(workloads("Warn", false), (5, 7));
+    assert_eq!(workloads("Warn", true), (4, 6));
+    assert_eq!(workloads("Deny", true), (0, 6));
+}
+
+#[test]
+fn manifests_alone_are_never_simply_clean() {
+    let (code, stdout, _) = run(DESCRIBED, &[("in.json", &json!([node("pay-1", &[TAINT])]))]);
+    assert_eq!(code, 0);
+    assert!(
+        stdout.starts_with(
+            "The pool example.com/pay, of 1 node, has no findings in what could be checked."
+        ),
+        "{stdout}"
+    );
+    assert!(
+        stdout.contains("who is on the pool today is not known")
+            && stdout.contains("whether a cluster enforces"),
+        "{stdout}"
+    );
+}
+
+#[test]
+fn what_does_not_exist_is_an_error_that_lists_what_does() {
+    let chart = policies("Deny", false);
+    let edited = chart.replace("in variables.addedKeys)", "in variables.addedKeys) || true");
+    for (args, policies, expected) in [
+        (
+            "audit gpu",
+            &chart,
+            "there is no dedicated pool \"gpu\"; the pools are pay.",
+        ),
+        (
+            "audit pay",
+            &edited,
+            "ValidatingAdmissionPolicy taintgate-pool-pay-tolerations cannot be read",
+        ),
+        (
+            "audit --taint-key k -l pool=gpu --allow team",
+            &chart,
+            "no node or node pool has the labels pool in (gpu); the nodes have pool=pay, pool=web",
+        ),
+        (
+            "audit --taint-key k -l tier=gpu --allow team",
+            &chart,
+            "have the keys kubernetes.io/hostname, pool",
+        ),
+        (
+            "audit --taint-key k --selector= --allow team",
+            &chart,
+            "would select every node",
+        ),
+        ("audit --taint-key k -l pool=pay", &chart, "--allow"),
+    ] {
+        let (code, stdout, stderr) = run(
+            &format!("{args} -f in.json -f pools.yaml"),
+            &[("in.json", &cluster()), ("pools.yaml", policies)],
+        );
+        assert!(
+            code == 2 && stdout.is_empty() && stderr.contains(expected),
+            "{args}: {stderr}"
+        );
+    }
+}
