@@ -48,11 +48,9 @@ impl Api {
             json!({"gracePeriodSeconds": grace_seconds, "preconditions": {"uid": pod.state.uid}});
         let metadata = json!({"namespace": pod.state.namespace, "name": pod.state.name});
         let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options});
+        let query = if dry_run { "?dryRun=All" } else { "" };
         match self
-            .create::<IgnoredAny>(
-                &format!("{}/eviction{}", path_of(pod), query(dry_run)),
-                &eviction,
-            )
+            .create::<IgnoredAny>(&format!("{}/eviction{query}", path_of(pod)), &eviction)
             .await
         {
             Err(error) if error.code() == Some(429) => Ok(Evicted::NotYet(error.to_string())),

@@ -51,8 +51,13 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
     let explicable = |kind: &Kind| {
         [Kind::Node, Kind::NodePool, Kind::Pod].contains(kind) || Kind::WORKLOADS.contains(kind)
     };
-    let custom =
-        || operator_kinds().find(|kind| matches!(kind, Kind::Operator(own) if own.is_called(word)));
+    // On a cluster, "service" is the built-in kind and not Knative's.
+    let may_be_custom = Kind::from_word(word).is_none() || !args.source.files.is_empty();
+    let custom = || {
+        operator_kinds().find(
+            |kind| matches!(kind, Kind::Operator(own) if may_be_custom && own.is_called(word)),
+        )
+    };
     let kind = Kind::from_word(word).filter(explicable).or_else(custom).with_context(|| {
         let workloads = Kind::WORKLOADS.map(|kind| kind.name().to_lowercase());
         format!("cannot explain {word:?}; write TYPE/NAME, where TYPE is one of pod, node, pool, {}, or with -f an operator's kind such as rollout; or write pods, nodes or pools for all of them", joined(workloads, ", "))

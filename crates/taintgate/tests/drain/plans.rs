@@ -261,3 +261,24 @@ fn an_ordered_stateful_set_needs_its_earlier_pods_ready() {
         assert_eq!(plan("old", &objects).1["verdict"], verdict);
     }
 }
+
+#[test]
+fn a_full_quota_strands_nothing_and_one_that_is_exceeded_does() {
+    for (hard, stranded) in [("2", 0), ("1", 1)] {
+        let quota = json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q"}, "spec": {"hard": {"pods": hard}}});
+        let objects = [
+            node("old", "4"),
+            node("n", "4"),
+            pod("a1", "old", "1"),
+            pod("a2", "old", "1"),
+            quota,
+        ];
+        assert_eq!(
+            plan("old", &objects).1["stranded"]
+                .as_array()
+                .unwrap()
+                .len(),
+            stranded
+        );
+    }
+}

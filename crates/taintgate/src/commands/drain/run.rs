@@ -330,8 +330,10 @@ impl<'r> Run<'r> {
                         self.memory.turned_down.insert(uid.clone(), why.clone());
                     }
                     Ok(_) => {
-                        self.memory.evicted.insert(uid.clone(), true);
-                        self.say(&format!("evicted pod {}", pod.id()));
+                        // It is asked for again if the watch is slow to show it.
+                        if self.memory.evicted.insert(uid.clone(), true) != Some(true) {
+                            self.say(&format!("evicted pod {}", pod.id()));
+                        }
                     }
                     Err(error) => self
                         .memory
