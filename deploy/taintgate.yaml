@@ -889,7 +889,7 @@ rules:
     resourceNames: [taintgates.taintgate.dev]
     verbs: [get]
 ---
-# For people who use status, explain, simulate and lint. It is bound to nobody.
+# For people who use status, explain, simulate, audit and lint. It is bound to nobody.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -929,6 +929,9 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
+    verbs: [get, list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
     verbs: [get, list, watch]
   - apiGroups: [karpenter.sh]
     resources: [nodepools]
