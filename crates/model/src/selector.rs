@@ -96,6 +96,27 @@ impl Selector {
         self.match_labels.iter().chain(single)
     }
 
+    /// The same selector, with each expression that asks for one value as a label.
+    pub fn simplified(self) -> Self {
+        let labels: Labels = self.required_labels().collect();
+        let mut match_expressions = self.match_expressions;
+        // Of two values for one key, one stays an expression, so that it still matches nothing.
+        let own = self
+            .match_labels
+            .iter()
+            .map(|(key, value)| Expression::new(key, "In", &[value]));
+        match_expressions.extend(own);
+        match_expressions.retain(|e| {
+            labels
+                .get(&e.key)
+                .is_none_or(|value| *e != Expression::new(&e.key, "In", &[value]))
+        });
+        Self {
+            match_labels: labels,
+            match_expressions,
+        }
+    }
+
     /// Whether it selects everything.
     pub fn is_empty(&self) -> bool {
         self.match_labels.is_empty() && self.match_expressions.is_empty()

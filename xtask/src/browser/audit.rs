@@ -38,6 +38,7 @@ pub(super) fn test(
             .stdout,
     );
     browser.open(&format!("file://{}", page.display()))?;
+    browser.resize(1200, 1500)?;
     browser.screenshot(&pictures.join("audit.png"))?;
 
     assert!(
@@ -47,7 +48,7 @@ pub(super) fn test(
         browser.visible("#pool td")?,
         [
             "pay",
-            "pool in (pay)",
+            "pool=pay",
             "payments",
             "kube-system",
             "none",
@@ -74,7 +75,7 @@ pub(super) fn test(
     browser.click("a[href='#CanLeave']")?;
     assert_eq!(browser.eval("Math.abs(document.querySelector('#CanLeave').getBoundingClientRect().top) < innerHeight / 2")?, true);
     browser.screenshot(&pictures.join("audit-phone.png"))?;
-    browser.resize(0, 0)?;
+    browser.resize(1400, 900)?;
     assert_eq!(browser.console()?, json!([]));
     println!(
         "audit: has the pool, the time and each finding, fits a phone, and hostile names stay text"

@@ -329,9 +329,7 @@ impl Auditor<'_> {
                 some_among(&lost, lost.len())
             ));
         }
-        if selector.required_labels().count()
-            < selector.match_labels.iter().count() + selector.match_expressions.len()
-        {
+        if !selector.match_expressions.is_empty() {
             all.push(format_smolstr!("the chart selects a pool only by key=value, so what Deny would refuse is judged by only that part of {selector}"));
         }
         let absent = self.pool.namespaces.iter().filter(|name| {

@@ -77,7 +77,7 @@ impl Args {
             .chain(self.exempt.iter().map(String::as_str));
         Ok(Request::Described(DedicatedPool {
             taint_key: key.into(),
-            node_selector: selector.clone(),
+            node_selector: selector.clone().simplified(),
             namespaces: self.allow.iter().map(Str::from).collect(),
             exempt: exempt.map(Str::from).collect(),
             ..DedicatedPool::default()

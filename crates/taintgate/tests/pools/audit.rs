@@ -189,7 +189,12 @@ fn what_does_not_exist_is_an_error_that_lists_what_does() {
         (
             "audit --taint-key k -l pool=gpu --allow team",
             &chart,
-            "no node or node pool has the labels pool in (gpu); the nodes have pool=pay, pool=web",
+            "no node or node pool has the labels pool=gpu; the nodes have pool=pay, pool=web",
+        ),
+        (
+            "audit --taint-key k -l pool=pay,pool=web --allow team",
+            &chart,
+            "no node or node pool has the labels",
         ),
         (
             "audit --taint-key k -l tier=gpu --allow team",

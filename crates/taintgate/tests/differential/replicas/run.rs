@@ -201,6 +201,7 @@ impl<'a> Run<'a> {
         {
             return Err("the volume controller".into());
         }
+        let nudge = json!({"metadata": {"labels": {"nudge": fastrand::u32(..).to_string()}}});
         if let Some(busy) = self.created.values().find(|own| !view.is_at_rest(own)) {
             // A controller that was refused a pod backs off, until its object changes.
             let sets = format!("/apis/apps/v1/namespaces/{}/replicasets", case.name);
@@ -210,8 +211,6 @@ impl<'a> Run<'a> {
                     .list(&sets)
                     .into_iter()
                     .map(|set| format!("{sets}/{}", name(&set)));
-                let nudge =
-                    json!({"metadata": {"labels": {"nudge": fastrand::u32(..).to_string()}}});
                 owned
                     .chain([path(busy)])
                     .for_each(|path| drop(self.api.patch(&path, &nudge)));
@@ -219,6 +218,16 @@ impl<'a> Run<'a> {
             return Err(format!("the controller of {busy}"));
         }
         if case.has("DeviceClass") && !view.devices_are_freed() {
+            // It can miss the deletion of a claim's pod, and looks again when the claim changes.
+            let claims = format!(
+                "/apis/resource.k8s.io/v1/namespaces/{}/resourceclaims",
+                case.name
+            );
+            for claim in self.api.list(&claims).iter().filter(|_| nudges) {
+                let _ = self
+                    .api
+                    .call("PATCH", &format!("{claims}/{}", name(claim)), &nudge);
+            }
             return Err("the resourceclaim controller".into());
         }
         let mut budgets = case
