@@ -24,6 +24,8 @@ pub(crate) struct InputContext<'a> {
     pub(crate) live: bool,
     /// Whether nothing that was given has been left out of the snapshot.
     pub(crate) intact: bool,
+    /// Whether a template or a patch may give the nodes other taints than the snapshot has.
+    pub(crate) hides_nodes: bool,
 }
 
 impl<'a> InputContext<'a> {

@@ -5,13 +5,14 @@
 //!                              └─► small records ──► InputContext ──► the rest ┘
 //! ```
 //!
-//! An object's tree is dropped once its own rules have run. A file that has findings is gone through
-//! a second time, for their lines and for comments that ignore them.
+//! An object's tree is dropped once its own rules have run. Each file is gone through a second
+//! time, for the lines of its findings and for comments that ignore them.
 
 mod context;
 mod draft;
 mod finding;
 mod fix;
+mod ignores;
 mod locate;
 mod object;
 mod records;

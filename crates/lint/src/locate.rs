@@ -5,15 +5,27 @@ use std::{iter::Peekable, sync::Arc, vec};
 use taintgate_manifest::{Inputs, Position};
 
 use crate::{
-    draft::Draft,
+    draft::{Draft, Place},
     finding::{Finding, Fix},
-    rules::{RULES, UNREADABLE},
+    ignores::{MARK, directive, mistakes_in, names},
+    rules::{RULES, UNKNOWN_RULE, UNREADABLE},
 };
 
 /// How many characters on each side of a finding are shown.
 const SHOWN: usize = 120;
 /// How many are kept of a long line, so that a fix or a comment can still be found in it.
 const KEPT: usize = 4096;
+
+/// Whether the file may have a comment for us, which must be checked though nothing else is found.
+pub(crate) fn has_comment(inputs: &Inputs, file: usize) -> bool {
+    let (mut found, mut window) = (false, String::new());
+    let _ = inputs.text(file, |part| {
+        window.drain(..window.floor_char_boundary(window.len().saturating_sub(MARK.len())));
+        window.push_str(part);
+        found |= window.contains(MARK);
+    });
+    found
+}
 
 /// Turns one file's drafts, each with the index of its rule, into findings.
 pub(crate) fn locate(
@@ -32,6 +44,7 @@ pub(crate) fn locate(
     drafts.retain(|(rule, draft)| !names(&draft.place.ignores, RULES[*rule].name));
 
     let mut scan = Scan {
+        file,
         name: inputs.name(file).into(),
         drafts: drafts.into_iter().peekable(),
         findings: Vec::new(),
@@ -52,6 +65,7 @@ pub(crate) fn locate(
 }
 
 struct Scan {
+    file: usize,
     name: Arc<str>,
     drafts: Peekable<vec::IntoIter<(usize, Draft)>>,
     findings: Vec<Finding>,
@@ -93,6 +107,10 @@ impl Scan {
         };
         let ignored = directive(&text, "ignore").unwrap_or_default();
         let first = (self.findings).partition_point(|finding| finding.line < self.start.line);
+        if text.contains(MARK) {
+            self.check_comment(&text);
+            self.findings[first..].sort_by_key(|finding| finding.column);
+        }
         let is_ignored = |finding: &mut Finding| {
             names(ignored, finding.rule) || names(&self.ignored_above, finding.rule)
         };
@@ -111,6 +129,26 @@ impl Scan {
         self.start = next;
     }
 
+    fn check_comment(&mut self, line: &str) {
+        let rules: Vec<_> = RULES.iter().map(|rule| rule.name).collect();
+        let Some(rule) = rules.iter().position(|name| *name == UNKNOWN_RULE) else {
+            return;
+        };
+        for mistake in mistakes_in(line, &rules) {
+            let offset = mistake.word.as_ptr().addr() - line.as_ptr().addr();
+            let column = self.start.column + line[..offset].chars().count() as u32;
+            let place = Place {
+                file: self.file,
+                at: Position {
+                    column,
+                    ..self.start
+                },
+                ignores: Default::default(),
+            };
+            self.add(rule, place.draft(mistake.message, mistake.help));
+        }
+    }
+
     fn take_before(&mut self, end: Position) {
         while self
             .drafts
@@ -122,18 +160,18 @@ impl Scan {
     }
 
     fn take_next(&mut self) {
-        let Some((
-            rule,
-            Draft {
-                place,
-                message,
-                help,
-                fix,
-            },
-        )) = self.drafts.next()
-        else {
-            return;
-        };
+        if let Some((rule, draft)) = self.drafts.next() {
+            self.add(rule, draft);
+        }
+    }
+
+    fn add(&mut self, rule: usize, draft: Draft) {
+        let Draft {
+            place,
+            message,
+            help,
+            fix,
+        } = draft;
         let index =
             (place.at.column.saturating_sub(self.start.column) as usize).min(self.line.len());
         let (before, after) = self.line.split_at(index);
@@ -173,17 +211,4 @@ fn certain_fix(
         old,
         new,
     })
-}
-
-fn names(list: &str, rule: &str) -> bool {
-    list.split([',', ' ']).any(|name| name == rule)
-}
-
-/// The rule names of a comment `# taintgate: WORD a, b`.
-fn directive<'a>(line: &'a str, word: &str) -> Option<&'a str> {
-    line.split_once("# taintgate:")?
-        .1
-        .trim()
-        .strip_prefix(word)?
-        .strip_prefix(' ')
 }

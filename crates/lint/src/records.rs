@@ -7,6 +7,7 @@ use taintgate_model::{
     object::{Kind, Object, ObjectId},
     taint::Taint,
     toleration::Toleration,
+    unseen::Cause,
 };
 
 use crate::{
@@ -59,6 +60,8 @@ pub(crate) struct Records {
     pub(crate) pools: Vec<PoolRecord>,
     pub(crate) gates: Vec<GateRecord>,
     pub(crate) problem: Option<Problem>,
+    /// Why it has pods that cannot be seen, if it does.
+    pub(crate) unseen: Option<Cause>,
 }
 
 impl PodSpecRecord {
@@ -97,6 +100,8 @@ impl Records {
             kind,
             pods,
             declared,
+            loose_tolerations,
+            placeholders,
             ..
         } = object;
         let text = |path| Str::from(root.tree.text(path).unwrap_or_default());
@@ -108,9 +113,13 @@ impl Records {
         let mut records = Self::default();
         // A patch for Kustomize may have no template, and is no mistake.
         let is_patch = pods.is_empty() && kind.is_some_and(|kind| Kind::WORKLOADS.contains(&kind));
-        match manifest.records() {
+        let reading = manifest.records_to_lint();
+        records.unseen = reading.as_ref().ok().and_then(|(_, cause)| *cause);
+        let is_whole = !manifest.is_patch() && records.unseen != Some(Cause::Template);
+        match reading {
+            _ if !is_whole => {}
             _ if is_patch => records.ids.extend(id.clone().map(|id| (id, manifest.at))),
-            Ok(found) => {
+            Ok((found, _)) => {
                 for Record { at, object } in found {
                     if let Object::Gate(stored) = &object {
                         records
@@ -124,9 +133,11 @@ impl Records {
             // Without an apiVersion it is more likely some tool's settings than a manifest.
             Err(problem) => records.problem = manifest.type_meta().0.map(|_| problem),
         }
-        records.pods.extend(pods.into_iter().map(|pod| {
+        let owner = id.filter(|_| is_whole);
+        let lists = (pods.into_iter().chain(loose_tolerations)).filter(|_| placeholders.is_empty());
+        records.pods.extend(lists.map(|pod| {
             PodSpecRecord {
-                owner: id.clone(),
+                owner: owner.clone(),
                 place: pod.span.key().place(),
                 tolerations: (pod
                     .tolerations
@@ -135,7 +146,9 @@ impl Records {
                 .collect(),
             }
         }));
-        let pools = declared.into_iter().filter(|_| kind != Some(Kind::Node));
+        let pools = declared
+            .into_iter()
+            .filter(|_| is_whole && kind != Some(Kind::Node));
         records.pools.extend(pools.map(|(span, pool)| {
             PoolRecord {
                 name: pool.name,

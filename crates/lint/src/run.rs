@@ -4,17 +4,24 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use taintgate_analysis::{GatedSnapshot, simulate::simulate_one_pod};
-use taintgate_manifest::{Duplicates, FileProblem, Found, Inputs, Manifest};
+use taintgate_manifest::{Duplicates, FileProblem, Found, Inputs, Loose, Manifest};
 use taintgate_model::{
     Builder, Str,
     object::{Kind, Object, ObjectId},
     time::Timestamp,
+    unseen::Unseen,
 };
 use taintgate_scheduler::Admission;
 
 use crate::{
-    context::InputContext, draft::Draft, finding::Finding, locate::locate, object::ObjectContext,
-    records::Records, rule::Check, rules::RULES,
+    context::InputContext,
+    draft::Draft,
+    finding::Finding,
+    locate::{has_comment, locate},
+    object::ObjectContext,
+    records::Records,
+    rule::Check,
+    rules::RULES,
 };
 
 /// What is known besides the files.
@@ -36,6 +43,8 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// About how the input was read, such as an object that is given twice.
     pub warnings: Vec<String>,
+    /// The charts, releases, patches and templates whose pods cannot be seen.
+    pub unseen: Vec<Unseen>,
 }
 
 /// What a base and its Kustomize patches add up to is not known here, so none of them counts.
@@ -54,15 +63,22 @@ pub fn lint(inputs: &Inputs, surroundings: Surroundings) -> Result<Report, FileP
     let namespace = builder.namespace().clone();
     let (mut kept, mut duplicates) = (Records::default(), Duplicates::new(&namespace));
     let (mut drafts, mut problems, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-    let mut intact = true;
+    let (mut intact, mut pools) = (true, Vec::new());
 
+    let names: Vec<_> = RULES.iter().map(|rule| rule.name).collect();
     let inspect = |file, manifest: &Manifest| {
-        let object = ObjectContext::new(file, manifest, admission);
-        let drafts = run_rules(|check| match check {
+        let loose = Loose::of(manifest);
+        let object = ObjectContext::new(file, manifest, &loose, admission, &names);
+        let mut drafts = run_rules(|check| match check {
             Check::Object(check) => check(&object),
             Check::Input(_) => Vec::new(),
         });
-        (drafts, Records::of(manifest, object))
+        drafts.retain(|(_, draft)| !object.placeholders.contains(&draft.place.at));
+        let records = Records::of(manifest, object);
+        if let Some(cause) = records.unseen {
+            inputs.leave_out(file, manifest, cause);
+        }
+        (drafts, records)
     };
     let collect = |file, found: Found<(Vec<_>, Records)>| {
         match found {
@@ -79,6 +95,10 @@ pub fn lint(inputs: &Inputs, surroundings: Surroundings) -> Result<Report, FileP
                     intact &= object.flaw().is_none();
                     match object {
                         Object::Gate(_) | Object::Workload(_) => kept.objects.push(object),
+                        Object::Pools(_) => {
+                            pools.push(object.id());
+                            builder.add(object);
+                        }
                         _ => builder.add(object),
                     }
                 }
@@ -88,9 +108,12 @@ pub fn lint(inputs: &Inputs, surroundings: Surroundings) -> Result<Report, FileP
     };
     inputs.read(inspect, collect, |_| ())?;
 
+    let gaps = inputs.gaps();
+    let hides_nodes = gaps.hides_nodes() && !live || pools.iter().any(|id| gaps.is_patched(id));
+    let is_in_doubt = |id: &ObjectId| gaps.is_patched(id) || duplicates.is_repeated(id.clone());
     for object in kept.objects {
         match object.id() {
-            id if duplicates.is_repeated(id.clone()) => {
+            id if is_in_doubt(&id) => {
                 intact &= ![Kind::TaintGate, Kind::DaemonSet].contains(&id.kind)
             }
             _ => builder.add(object),
@@ -102,7 +125,7 @@ pub fn lint(inputs: &Inputs, surroundings: Surroundings) -> Result<Report, FileP
             namespace: Str::default(),
             name: record.gate.name.clone(),
         };
-        record.has_key || !duplicates.is_repeated(id)
+        record.has_key || !is_in_doubt(&id)
     });
     warnings.extend(duplicates.warnings(inputs, |id| {
         may_be_patched(id.kind)
@@ -111,6 +134,11 @@ pub fn lint(inputs: &Inputs, surroundings: Surroundings) -> Result<Report, FileP
     drop(duplicates);
 
     let snapshot = GatedSnapshot::new(builder.finish(), admission, now);
+    if hides_nodes && !snapshot.hosts.is_empty() {
+        warnings.push(
+            "some node pools or gates may be in templates, patches or Terraform source, so fits-no-pool, near-miss-toleration, startup-taint-not-lifted and mesh-behind-gate are not run; lint the rendered manifests for those".into(),
+        );
+    }
     let context = InputContext {
         pods: &kept.pods,
         pools: &kept.pools,
@@ -120,7 +148,8 @@ pub fn lint(inputs: &Inputs, surroundings: Surroundings) -> Result<Report, FileP
         simulation: &simulate_one_pod(&snapshot),
         namespace: &namespace,
         live,
-        intact: intact && problems.is_empty() && snapshot.unread.is_empty(),
+        hides_nodes,
+        intact: intact && !hides_nodes && problems.is_empty() && snapshot.unread.is_empty(),
     };
     drafts.extend(run_rules(|check| match check {
         Check::Object(_) => Vec::new(),
@@ -134,12 +163,18 @@ pub fn lint(inputs: &Inputs, surroundings: Surroundings) -> Result<Report, FileP
             .or_default()
             .push((rule, draft));
     }
+    for file in 0..inputs.count() {
+        if !by_file.contains_key(&file) && has_comment(inputs, file) {
+            by_file.insert(file, Vec::new());
+        }
+    }
     let findings = by_file
         .into_iter()
         .flat_map(|(file, drafts)| locate(inputs, file, drafts));
     Ok(Report {
         findings: findings.collect(),
         warnings,
+        unseen: gaps.unseen(),
     })
 }
 

@@ -1,10 +1,10 @@
 //! Notices objects that are given more than once.
 
-use std::collections::{BTreeMap, HashMap, hash_map::Entry};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, hash_map::Entry};
 
 use taintgate_model::{Str, object::ObjectId, text::some_among};
 
-use crate::{input::Inputs, problem::Position};
+use crate::{input::Inputs, manifest::Shape, problem::Position};
 
 /// A file's index, and a place in it.
 type Place = (usize, Position);
@@ -16,6 +16,9 @@ pub struct Duplicates {
     first: HashMap<ObjectId, Place>,
     /// Every place of each object that has several.
     repeated: BTreeMap<ObjectId, Vec<Place>>,
+    bases: HashSet<ObjectId>,
+    /// The places of those that are taken for patches.
+    patches: BTreeSet<Place>,
 }
 
 impl Duplicates {
@@ -25,6 +28,8 @@ impl Duplicates {
             default_namespace: default_namespace.into(),
             first: HashMap::new(),
             repeated: BTreeMap::new(),
+            bases: HashSet::new(),
+            patches: BTreeSet::new(),
         }
     }
 
@@ -43,6 +48,21 @@ impl Duplicates {
                     .push((file, at));
             }
         }
+    }
+
+    /// [`Self::see`], and whether the object counts. A part of a workload does not replace the whole.
+    pub fn admit(&mut self, id: ObjectId, file: usize, at: Position, shape: Shape) -> bool {
+        let id = id.or_in(&self.default_namespace);
+        self.see(id.clone(), file, at);
+        match shape {
+            Shape::Whole => drop(self.bases.insert(id)),
+            Shape::Partial if self.bases.contains(&id) && self.repeated.contains_key(&id) => {
+                self.patches.insert((file, at));
+                return false;
+            }
+            Shape::Partial | Shape::Other => {}
+        }
+        true
     }
 
     /// Whether the object has been seen more than once.
@@ -65,9 +85,16 @@ impl Duplicates {
             } else {
                 format!("{} times", places.len())
             };
-            let last = places.last().map(name).unwrap_or_default();
-            let outcome =
-                instead(id).map_or(format!("only the one at {last} counts"), String::from);
+            let last = places.iter().rfind(|place| !self.patches.contains(place));
+            let mut outcome = format!(
+                "only the one at {} counts",
+                last.map(name).unwrap_or_default()
+            );
+            if last != places.last() {
+                outcome +=
+                    ", since what follows it lacks required fields, as a Kustomize patch does";
+            }
+            let outcome = instead(id).map_or(outcome, String::from);
             format!(
                 "{id} is given {times}, at {}; {outcome}",
                 some_among(places.iter().map(name), places.len())

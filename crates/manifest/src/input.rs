@@ -1,46 +1,47 @@
 //! Finds the files, keeps them within the limit, and reads them on every core.
 
 use std::{
-    collections::HashSet,
     fs::File,
     io::{self, Read, Seek},
     mem,
     path::{Path, PathBuf},
     sync::{
-        Mutex, PoisonError,
+        Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
 
 use rayon::prelude::*;
+use taintgate_model::unseen::Cause;
 use tempfile::{SpooledTempFile, spooled_tempfile};
-use walkdir::WalkDir;
 
 use crate::{
     documents::read_documents,
+    gaps::Gaps,
     lists::{Lists, Parsed},
     manifest::Manifest,
-    problem::{FileProblem, MAX_INPUT_BYTES, Problem},
-    text::Text,
+    placeholder::explains_syntax_error,
+    problem::{FileProblem, MAX_INPUT_BYTES, OVER_THE_LIMIT, Position, Problem},
+    repository::{excuse, is_flux_kustomization, note_flux_kustomization},
+    text::{Text, start_of},
+    walk::{Listed, walk},
     yaml::AliasBudget,
 };
 
 /// Files up to this size are read side by side, so many at a time. Others share out their objects.
 const SMALL_FILE: u64 = 64 << 10;
 const BATCH: usize = 256;
-const OVER_THE_LIMIT: &str = "the input is over the limit of 2 GiB; dump fewer kinds or namespaces";
 
 /// The files to read, in order. A file is given by its index.
 #[derive(Debug)]
 pub struct Inputs {
     files: Vec<Input>,
+    gaps: Mutex<Gaps>,
 }
 
 #[derive(Debug)]
 struct Input {
-    path: PathBuf,
-    /// `None` for a pipe.
-    size: Option<u64>,
+    listed: Listed,
     /// A pipe's contents, if they are to be read more than once.
     copy: Option<Mutex<SpooledTempFile>>,
 }
@@ -56,81 +57,68 @@ pub enum Found<T> {
     Unreadable(Problem),
 }
 
-fn problem_in(file: &Path, problem: Problem) -> FileProblem {
-    let file = if file == "-" {
-        "<stdin>".into()
-    } else {
-        file.display().to_string()
-    };
-    FileProblem { file, problem }
-}
-
 impl Inputs {
     /// `-` is standard input. A folder stands for the `.yaml`, `.yml` and `.json` files anywhere
-    /// below it, except hidden ones.
+    /// below it, except hidden ones and templates.
     pub fn find(paths: &[PathBuf]) -> Result<Self, FileProblem> {
-        let (mut files, mut bytes) = (Vec::new(), 0);
-        for path in paths {
-            if path == "-" {
-                files.push(Input {
-                    path: path.clone(),
-                    size: None,
-                    copy: None,
-                });
-                continue;
-            }
-            let visible = |entry: &walkdir::DirEntry| {
-                entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-            };
-            for entry in WalkDir::new(path)
-                .follow_links(true)
-                // The order of `sort_by_file_name`, without parsing each path again and again.
-                .sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()))
-                .into_iter()
-                .filter_entry(visible)
-            {
-                let entry = match entry {
-                    Ok(entry) => entry,
-                    Err(failure) => match (failure.path(), failure.io_error()) {
-                        // A link that leads nowhere, or round in a circle, matters only as a manifest.
-                        (Some(file), Some(cause))
-                            if failure.depth() == 0 || is_manifest(file) || file.is_dir() =>
-                        {
-                            return Err(problem_in(file, Problem::anywhere(cause)));
-                        }
-                        _ => continue,
-                    },
-                };
-                let kind = entry.file_type();
-                if entry.depth() == 0 && !kind.is_dir()
-                    || kind.is_file() && is_manifest(entry.path())
-                {
-                    let metadata = entry.metadata().ok().filter(|metadata| metadata.is_file());
-                    let size = metadata.map(|metadata| metadata.len());
-                    bytes += size.unwrap_or(0);
-                    if bytes > MAX_INPUT_BYTES {
-                        return Err(problem_in(entry.path(), Problem::anywhere(OVER_THE_LIMIT)));
-                    }
-                    files.push(Input {
-                        path: entry.into_path(),
-                        size,
-                        copy: None,
-                    });
-                }
-            }
+        let mut gaps = Gaps::default();
+        let files = walk(paths, &mut gaps)?.into_iter();
+        Ok(Self {
+            files: files.map(|listed| Input { listed, copy: None }).collect(),
+            gaps: Mutex::new(gaps),
+        })
+    }
+
+    /// What has been passed over so far. It is complete once the files have been read.
+    pub fn gaps(&self) -> Gaps {
+        self.lock_gaps().clone()
+    }
+
+    /// Counts an object of a file among the gaps.
+    pub fn leave_out(&self, file: usize, manifest: &Manifest, cause: Cause) {
+        let (name, title) = (self.name(file), manifest.title());
+        let hides_nodes = cause == Cause::Template && manifest.is_about_nodes();
+        let mut gaps = self.lock_gaps();
+        gaps.add(
+            cause,
+            &name,
+            Some(manifest.at),
+            Some(title).filter(|own| !own.is_empty()),
+        );
+        gaps.hides_nodes |= hides_nodes;
+    }
+
+    /// Counts an object that turns out to be a patch among the gaps.
+    pub fn leave_out_patch(&self, file: usize, at: Position) {
+        self.lock_gaps()
+            .add(Cause::Patch, &self.name(file), Some(at), None);
+    }
+
+    /// Adds the next step to a syntax error that comes of a template's action.
+    fn with_advice(&self, file: usize, mut problem: Problem) -> Problem {
+        let text = self.path(file).and_then(start_of);
+        if let Some((text, at)) = text.zip(problem.at)
+            && explains_syntax_error(&text, at)
+            && !problem.cause.contains("helm template")
+        {
+            problem.cause +=
+                "; this looks like a template, so render it first, as `helm template` does a chart";
         }
-        // A file that is named twice is read where it would have had the last word.
-        let mut seen = HashSet::new();
-        files.reverse();
-        files.retain(|file| seen.insert(file.path.clone()));
-        files.reverse();
-        Ok(Self { files })
+        problem
+    }
+
+    fn lock_gaps(&self) -> MutexGuard<'_, Gaps> {
+        self.gaps.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Copies what comes through pipes, so that all can be read more than once.
     pub fn rereadable(mut self) -> Result<Self, FileProblem> {
         let done = AtomicU64::new(self.bytes());
-        for file in self.files.iter_mut().filter(|file| file.size.is_none()) {
+        for file in self
+            .files
+            .iter_mut()
+            .filter(|file| file.listed.size.is_none())
+        {
             let mut copy = spooled_tempfile(16 << 20);
             let size = file.open(|source| {
                 io::copy(
@@ -142,7 +130,8 @@ impl Inputs {
                 )
                 .map_err(Problem::anywhere)
             });
-            file.size = Some(size.map_err(|problem| problem_in(&file.path, problem))?);
+            file.listed.size =
+                Some(size.map_err(|problem| FileProblem::new(&file.listed.path, problem))?);
             file.copy = Some(Mutex::new(copy));
         }
         Ok(self)
@@ -155,7 +144,7 @@ impl Inputs {
 
     /// Their size, as far as it can be known beforehand.
     pub fn bytes(&self) -> u64 {
-        self.files.iter().filter_map(|file| file.size).sum()
+        self.files.iter().filter_map(|file| file.listed.size).sum()
     }
 
     /// A file's name, as the user gave it.
@@ -165,13 +154,13 @@ impl Inputs {
 
     /// A file's path, unless it is a pipe.
     pub fn path(&self, file: usize) -> Option<&Path> {
-        let Input { path, size, copy } = &self.files[file];
-        (size.is_some() && copy.is_none()).then_some(path)
+        let Input { listed, copy } = &self.files[file];
+        (listed.size.is_some() && copy.is_none()).then_some(&listed.path)
     }
 
     /// Names the file that a problem is in.
     pub fn locate(&self, file: usize, problem: Problem) -> FileProblem {
-        problem_in(&self.files[file].path, problem)
+        FileProblem::new(&self.files[file].listed.path, problem)
     }
 
     /// Gives `each` a file's text, in pieces.
@@ -206,6 +195,7 @@ impl Inputs {
         };
         let is_small = |file: &usize| {
             self.files[*file]
+                .listed
                 .size
                 .is_some_and(|size| size <= SMALL_FILE)
         };
@@ -215,7 +205,38 @@ impl Inputs {
             .flat_map(|run| run.chunks(BATCH))
         {
             let read = |file: usize, sink: &mut dyn FnMut(Found<T>) -> Result<(), Problem>| {
-                self.files[file].read(&budget, &|manifest| map(file, manifest), sink)
+                let Listed {
+                    path,
+                    real,
+                    surroundings,
+                    ..
+                } = &self.files[file].listed;
+                let map = |manifest: &Manifest| {
+                    if is_flux_kustomization(manifest) && !surroundings.is_patch {
+                        note_flux_kustomization(
+                            manifest,
+                            &self.name(file),
+                            real,
+                            &mut self.lock_gaps(),
+                        );
+                    }
+                    if manifest.is_terraform_plan() {
+                        self.lock_gaps().has_terraform_plan = true;
+                    }
+                    map(file, manifest)
+                };
+                self.files[file].read(&budget, &map, &mut |found| match found {
+                    Found::Unreadable(problem)
+                        if surroundings.in_folder
+                            && excuse(path, &problem, &mut self.lock_gaps()) =>
+                    {
+                        Ok(())
+                    }
+                    Found::Unreadable(problem) => {
+                        sink(Found::Unreadable(self.with_advice(file, problem)))
+                    }
+                    _ => sink(found),
+                })
             };
             if let [file] = *run {
                 read(file, &mut |found| pass_on(file, found))
@@ -253,8 +274,8 @@ impl Input {
                 copy.rewind().map_err(Problem::anywhere)?;
                 read(&mut *copy)
             }
-            None if self.path == Path::new("-") => read(&mut io::stdin().lock()),
-            None => read(&mut File::open(&self.path).map_err(Problem::anywhere)?),
+            None if self.listed.path == Path::new("-") => read(&mut io::stdin().lock()),
+            None => read(&mut File::open(&self.listed.path).map_err(Problem::anywhere)?),
         }
     }
 
@@ -270,7 +291,9 @@ impl Input {
                 .into_par_iter()
                 .with_min_len(16)
                 .map(|parsed| match parsed {
-                    Parsed::Manifest(manifest) => Found::Object(map(&manifest)),
+                    Parsed::Manifest(manifest) => {
+                        Found::Object(map(&manifest.within(&self.listed.surroundings)))
+                    }
                     Parsed::Warning(problem) => Found::Warning(problem),
                 });
             found
@@ -299,14 +322,6 @@ impl Input {
         flush(batch)?;
         outcome.or_else(|problem| sink(Found::Unreadable(problem)))
     }
-}
-
-fn is_manifest(file: &Path) -> bool {
-    file.extension().is_some_and(|own| {
-        ["yaml", "yml", "json"]
-            .iter()
-            .any(|known| own.eq_ignore_ascii_case(known))
-    })
 }
 
 /// Counts what is read, since the size of a pipe is not known beforehand.

@@ -72,11 +72,7 @@ impl<'a> Tokens<'a> {
                 }
             }
         };
-        Tree {
-            value,
-            at,
-            key_at: None,
-        }
+        Tree::new(value, at)
     }
 
     fn string(&mut self) -> Str {

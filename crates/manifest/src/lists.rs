@@ -147,6 +147,7 @@ impl<'a> Lists<'a> {
             has_metadata,
             body: body(),
             json_tree: Default::default(),
+            surroundings: Default::default(),
         };
         if let Some(list) = self
             .open

@@ -4,13 +4,16 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 use taintgate_model::{
+    Str,
     object::{Kind, Object, ObjectId, Pool},
     text::joined,
+    unseen::Cause,
 };
 
 use crate::{
     header::Header,
     json_tree::json_tree,
+    placeholder::{has_placeholder, has_placeholder_in_placement, is_placeholder},
     pools::{self, Declared},
     problem::{Position, Problem},
     templates,
@@ -28,7 +31,34 @@ pub struct Manifest {
     pub(crate) body: Body,
     #[serde(skip)]
     pub(crate) json_tree: OnceLock<Tree>,
+    #[serde(skip)]
+    pub(crate) surroundings: Surroundings,
 }
+
+/// What the files around it say of a file.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Surroundings {
+    /// Whether it was found in a folder, so that nobody has said that it is a manifest.
+    pub(crate) in_folder: bool,
+    /// Whether a kustomization gives it as a patch.
+    pub(crate) is_patch: bool,
+    /// The namespace that a kustomization puts its objects in.
+    pub(crate) namespace: Option<Str>,
+}
+
+/// How much of a workload a manifest gives.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shape {
+    /// It has what the API server requires, and has not come from one. It may be a Kustomize base.
+    Whole,
+    /// It lacks a required field, as a patch does.
+    Partial,
+    /// It is a stored object, or no workload.
+    Other,
+}
+
+/// The records of a manifest, and why it has pods that they do not show, if it does.
+pub type Reading = (Vec<Record>, Option<Cause>);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Body {
@@ -47,6 +77,100 @@ pub struct Record {
 }
 
 impl Manifest {
+    /// The same, as the files around it make it.
+    pub(crate) fn within(mut self, surroundings: &Surroundings) -> Self {
+        self.surroundings = surroundings.clone();
+        // A chart's values may well have a `kind` or `metadata`, but seldom both.
+        let Header { api_version, kind } = &self.header;
+        if surroundings.in_folder && api_version.is_none() && !(kind.is_some() && self.has_metadata)
+        {
+            (self.header.kind, self.has_metadata) = (None, false);
+        }
+        let Some(namespace) = &surroundings.namespace else {
+            return self;
+        };
+        let field = match self.kind() {
+            Ok(Some(Kind::Namespace)) => "name",
+            Ok(Some(kind)) if kind.is_namespaced() => "namespace",
+            // A pool's parts refer to each other by namespace.
+            Ok(None) if !pools::may_declare(&self.header, "") => "namespace",
+            _ => return self,
+        };
+        if let Body::Json(text) = &self.body {
+            self.body = Body::Tree(json_tree(text, self.at));
+        }
+        if let Body::Tree(tree) = &mut self.body {
+            tree.set_metadata(field, namespace);
+        }
+        self
+    }
+
+    /// Whether it was found in a folder, where it may be a template or some other tool's file.
+    pub fn is_in_folder(&self) -> bool {
+        self.surroundings.in_folder
+    }
+
+    /// Whether a kustomization gives it as a patch. It then has no records.
+    pub fn is_patch(&self) -> bool {
+        self.surroundings.is_patch
+    }
+
+    /// `HelmRelease infra/dns`. Empty if it has no kind or name to tell.
+    pub(crate) fn title(&self) -> Str {
+        let name = ["metadata.namespace", "metadata.name"].map(|path| self.tree().text(path));
+        let (kind, name) = (
+            self.type_meta().1.unwrap_or_default(),
+            joined(name.into_iter().flatten(), "/"),
+        );
+        let title = format!("{kind} {name}");
+        if is_placeholder(kind) {
+            ""
+        } else {
+            title.trim()
+        }
+        .into()
+    }
+
+    /// Whether it is a node, a pool, or a gate or an agent that opens them.
+    pub(crate) fn is_about_nodes(&self) -> bool {
+        matches!(self.kind(), Ok(Some(Kind::TaintGate | Kind::DaemonSet)))
+            || !self.declared().is_empty()
+    }
+
+    /// Whether it is what `terraform show -json` prints of a plan.
+    pub(crate) fn is_terraform_plan(&self) -> bool {
+        match &self.body {
+            _ if self.header.kind.is_some() => false,
+            Body::Json(text) => text.contains("\"planned_values\""),
+            Body::Tree(tree) => tree.get("planned_values").is_some(),
+        }
+    }
+
+    /// How much of a workload it gives.
+    pub fn shape(&self) -> Shape {
+        let required = match self.kind() {
+            Ok(Some(Kind::Job | Kind::CronJob)) => "restartPolicy",
+            Ok(Some(Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet | Kind::ReplicaSet)) => {
+                "selector"
+            }
+            _ => return Shape::Other,
+        };
+        let has_it = match &self.body {
+            _ if self.is_stored() => return Shape::Other,
+            Body::Json(text) => text.contains(&format!("\"{required}\"")),
+            Body::Tree(tree) => (tree.get("spec").into_iter().chain(self.pod_specs()))
+                .any(|spec| spec.get(required).is_some()),
+        };
+        if has_it { Shape::Whole } else { Shape::Partial }
+    }
+
+    fn is_stored(&self) -> bool {
+        match &self.body {
+            Body::Json(text) => text.contains("\"resourceVersion\""),
+            Body::Tree(tree) => tree.text("metadata.resourceVersion").is_some(),
+        }
+    }
+
     /// Its `apiVersion` and its `kind`.
     pub fn type_meta(&self) -> (Option<&str>, Option<&str>) {
         (
@@ -99,35 +223,90 @@ impl Manifest {
     }
 
     /// All that predictions take from it: [`Self::sound_records`], and the workloads that an operator
-    /// makes of it. With them comes a warning if it has pods that cannot be placed.
-    pub fn records_to_place(&self) -> Result<(Vec<Record>, Option<Problem>), Problem> {
-        let mut records = self.sound_records()?;
-        let is_plain = matches!(&self.body, Body::Json(text) if records.is_empty() && !templates::may_make_pods(&self.header, text));
-        if is_plain || !records.is_empty() {
-            return Ok((records, None));
+    /// makes of it.
+    pub fn records_to_place(&self) -> Result<Reading, Problem> {
+        self.unless_unfinished(|| match self.sound_records()? {
+            records if records.is_empty() => self.operated(),
+            records => Ok((records, None)),
+        })
+    }
+
+    /// [`Self::records`], with the same account of what they do not show.
+    pub fn records_to_lint(&self) -> Result<Reading, Problem> {
+        self.unless_unfinished(|| match self.records()? {
+            records if records.is_empty() => {
+                Ok((records, self.operated().ok().and_then(|own| own.1)))
+            }
+            records => Ok((records, None)),
+        })
+    }
+
+    fn operated(&self) -> Result<Reading, Problem> {
+        if matches!(&self.body, Body::Json(text) if !templates::may_make_pods(&self.header, text)) {
+            return Ok((Vec::new(), None));
         }
         let (at, tree) = (self.at, self.tree());
-        let Some(workloads) =
-            templates::workloads(&self.header, tree).map_err(|own| own.within(at))?
-        else {
-            let kind = self.type_meta().1.unwrap_or_default();
-            let name = ["metadata.namespace", "metadata.name"].map(|path| tree.text(path));
-            let name = joined(name.into_iter().flatten(), "/");
-            let cause = format!(
-                "{kind} {name} has a pod template or tolerations, but what is made of it is not known, so its pods are left out"
-            );
-            return Ok((records, Some(Problem::at(at, cause))));
-        };
-        if tree
+        let workloads =
+            match templates::workloads(&self.header, tree).map_err(|own| own.within(at))? {
+                Ok(workloads) => workloads,
+                Err(cause) => return Ok((Vec::new(), Some(cause))),
+            };
+        let name = tree
             .text("metadata.name")
-            .or(tree.text("metadata.generateName"))
-            .is_none()
-            && !workloads.is_empty()
-        {
+            .or(tree.text("metadata.generateName"));
+        if name.is_none() && !workloads.is_empty() {
             return Err(Problem::at(at, "metadata.name is missing"));
         }
-        records.extend(workloads.into_iter().map(|object| Record { at, object }));
-        Ok((records, None))
+        let records = workloads.into_iter().map(|object| Record { at, object });
+        Ok((records.collect(), None))
+    }
+
+    /// What `read` gives, unless Kustomize or another tool has yet to make an object of this.
+    fn unless_unfinished(
+        &self,
+        read: impl FnOnce() -> Result<Reading, Problem>,
+    ) -> Result<Reading, Problem> {
+        if self.is_patch() {
+            return Ok((Vec::new(), None));
+        }
+        let reading = read();
+        if !self.is_in_folder() || self.is_stored() {
+            return reading;
+        }
+        let (version, kind) = self.type_meta();
+        let is_workload = matches!(self.kind(), Ok(Some(kind)) if Kind::WORKLOADS.contains(&kind));
+        let cause = match &reading {
+            _ if version.into_iter().chain(kind).any(is_placeholder) => Cause::Template,
+            Err(_) if is_workload && self.pod_specs().is_empty() => Cause::Patch,
+            Err(problem) if has_placeholder(self.tree(), &|own| Some(own.at) == problem.at) => {
+                Cause::Template
+            }
+            Err(_) if has_placeholder_in_placement(self.tree()) => Cause::Template,
+            Ok((records, _))
+                if records
+                    .first()
+                    .is_some_and(|own| self.rests_on_a_placeholder(own)) =>
+            {
+                Cause::Template
+            }
+            _ => return reading,
+        };
+        Ok((Vec::new(), Some(cause)))
+    }
+
+    fn rests_on_a_placeholder(&self, record: &Record) -> bool {
+        match record.object {
+            Object::Gate(_) | Object::Malformed(..) => {
+                (self.tree().get("spec")).is_some_and(|spec| has_placeholder(spec, &|_| true))
+            }
+            _ if matches!(&self.body, Body::Json(text) if !is_placeholder(text)) => false,
+            _ => has_placeholder_in_placement(self.tree()),
+        }
+    }
+
+    /// Each `tolerations` that an operator's resource has no field for, with the path of the spec that does.
+    pub fn misplaced_tolerations(&self) -> Vec<(&Tree, &'static str)> {
+        templates::misplaced(&self.header, self.tree())
     }
 
     /// The specs in it that hold `tolerations`.

@@ -1,6 +1,6 @@
 //! What is wrong with an input, and where.
 
-use std::fmt;
+use std::{fmt, path::Path};
 
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,8 @@ impl Position {
 
 /// The most input that one command reads.
 pub const MAX_INPUT_BYTES: u64 = 2 << 30;
+pub(crate) const OVER_THE_LIMIT: &str =
+    "the input is over the limit of 2 GiB; dump fewer kinds or namespaces";
 /// The deepest that maps and lists may nest.
 pub const MAX_DEPTH: usize = 128;
 
@@ -71,6 +73,11 @@ impl Problem {
         }
     }
 
+    /// Whether the text may be sound, but is more than we read.
+    pub(crate) fn is_over_a_limit(&self) -> bool {
+        self.cause.contains("the limit")
+    }
+
     pub(crate) fn too_deep(at: Position) -> Self {
         Self::at(
             at,
@@ -86,6 +93,17 @@ pub struct FileProblem {
     pub file: String,
     /// What is wrong.
     pub problem: Problem,
+}
+
+impl FileProblem {
+    pub(crate) fn new(file: &Path, problem: Problem) -> Self {
+        let file = if file == "-" {
+            "<stdin>".into()
+        } else {
+            file.display().to_string()
+        };
+        Self { file, problem }
+    }
 }
 
 impl fmt::Display for FileProblem {

@@ -1,10 +1,13 @@
 //! Where each kind keeps its pod specs, and whether those pods can be placed.
 
-use std::slice;
+use std::{collections::HashSet, ptr, slice};
 
-use Placing::{Copy, Other, Understood, Unplaced};
+use Placing::{Copy, Installs, Other, Understood, Unplaced};
 use memchr::memmem;
-use taintgate_model::object::{CustomKind, Kind, Object, group};
+use taintgate_model::{
+    object::{CustomKind, Kind, Object, group},
+    unseen::Cause,
+};
 
 use crate::{
     header::Header,
@@ -28,6 +31,8 @@ enum Placing {
     Unplaced,
     /// The same, unless it has an owner, whose template it then repeats.
     Copy,
+    /// It installs a chart or a folder from elsewhere.
+    Installs(Cause),
     /// It makes no pods itself, like a kind that is not listed.
     Other,
 }
@@ -102,6 +107,13 @@ static TEMPLATES: &[Row] = &[
     placed(&CustomKind { group: "leaderworkerset.x-k8s.io", name: "LeaderWorkerSet", resource: "leaderworkersets", short: "lws" }, &["spec.leaderWorkerTemplate.*.spec"], leader_worker_set::groups),
     placed(&CustomKind { group: "upgrade.cattle.io", name: "Plan", resource: "plans", short: "" }, &["spec"], jobs::upgrade_plan),
 
+    row("helm.toolkit.fluxcd.io", &["HelmRelease"], &[], Installs(Cause::HelmRelease)),
+    row("helm.fluxcd.io", &["HelmRelease"], &[], Installs(Cause::HelmRelease)),
+    row("helm.cattle.io", &["HelmChart"], &[], Installs(Cause::HelmChart)),
+    row("helm.crossplane.io", &["Release"], &[], Installs(Cause::HelmChart)),
+    row("addons.cluster.x-k8s.io", &["HelmChartProxy"], &[], Installs(Cause::HelmChart)),
+    row("argoproj.io", &["Application", "ApplicationSet"], &[], Installs(Cause::Application)),
+
     row("serving.knative.dev", &["Configuration"], TEMPLATE, Copy),
     row("serving.knative.dev", &["Revision"], &["spec"], Copy),
     row("apps.openshift.io", &["DeploymentConfig"], TEMPLATE, Unplaced),
@@ -146,19 +158,46 @@ pub(crate) fn pod_specs<'t>(header: &Header, root: &'t Tree) -> Vec<&'t Tree> {
     paths.iter().flat_map(|path| root.select(path)).collect()
 }
 
+/// Whether the kind is built in, so that all its fields are known.
+pub(crate) fn is_understood(header: &Header) -> bool {
+    row_of(header).is_some_and(|row| matches!(row.placing, Understood))
+}
+
+/// The `tolerations` of an operator's resource that stand on the way to a pod spec instead of in it,
+/// each with the path of that spec.
+pub(crate) fn misplaced<'t>(header: &Header, root: &'t Tree) -> Vec<(&'t Tree, &'static str)> {
+    let row = row_of(header).filter(|row| !matches!(row.placing, Understood));
+    let mut seen: HashSet<_> = pod_specs(header, root)
+        .into_iter()
+        .map(ptr::from_ref)
+        .collect();
+    let mut found = Vec::new();
+    for path in row.map_or(&[][..], |row| row.paths) {
+        for end in path.match_indices('.').map(|(end, _)| end).chain([0]) {
+            let holders = root.select(&path[..end]).into_iter();
+            let holders = holders.filter(|holder| seen.insert(ptr::from_ref(holder)));
+            found.extend(holders.filter_map(|holder| Some((holder.get("tolerations")?, *path))));
+        }
+    }
+    found
+}
+
 /// Whether this JSON object, of no kind that the model decodes, is worth a tree to look for pods in.
 pub(crate) fn may_make_pods(header: &Header, json: &str) -> bool {
     match row_of(header).map(|row| &row.placing) {
         Some(Understood) => false,
-        Some(Placing::By(..) | Unplaced | Copy) => true,
+        Some(Placing::By(..) | Unplaced | Copy | Installs(_)) => true,
         Some(Other) | None => ["\"tolerations\"", "\"containers\""]
             .iter()
             .any(|key| memmem::find(json.as_bytes(), key.as_bytes()).is_some()),
     }
 }
 
-/// The workloads that an operator makes of the object. `None` if it has pods that cannot be placed.
-pub(crate) fn workloads(header: &Header, root: &Tree) -> Result<Option<Vec<Object>>, Problem> {
+/// The workloads that an operator makes of the object, or why its pods cannot be placed.
+pub(crate) fn workloads(
+    header: &Header,
+    root: &Tree,
+) -> Result<Result<Vec<Object>, Cause>, Problem> {
     let row = row_of(header);
     let is_unplaced = match row.map(|row| (&row.placing, row.paths)) {
         Some((Placing::By(kind, reader), paths)) => {
@@ -167,7 +206,15 @@ pub(crate) fn workloads(header: &Header, root: &Tree) -> Result<Option<Vec<Objec
                 .flat_map(|path| SpecAt::all(root, path))
                 .collect();
             let roles = reader(&CustomResource { kind, root, specs })?;
-            return Ok((!roles.is_empty()).then(|| roles.into_iter().map(Role::finish).collect()));
+            if !roles.is_empty() {
+                return Ok(Ok(roles.into_iter().map(Role::finish).collect()));
+            }
+            true
+        }
+        Some((Installs(cause), _)) => return Ok(Err(*cause)),
+        // A helmfile.
+        None if header.kind.is_none() && !root.select("releases[].chart").is_empty() => {
+            return Ok(Err(Cause::HelmChart));
         }
         Some((Understood, _)) => false,
         Some((Copy, _)) => root.select("metadata.ownerReferences[]").is_empty(),
@@ -177,7 +224,7 @@ pub(crate) fn workloads(header: &Header, root: &Tree) -> Result<Option<Vec<Objec
             header.api_version.is_some() && header.kind.is_some() && holds_pods(root)
         }
     };
-    Ok((!is_unplaced).then(Vec::new))
+    Ok((!is_unplaced).then(Vec::new).ok_or(Cause::CustomResource))
 }
 
 /// Whether it has, at any depth, a list of tolerations or of containers to run.
@@ -196,10 +243,7 @@ fn holds_pods(root: &Tree) -> bool {
         if is_it {
             return true;
         }
-        pending.extend(
-            tree.entries()
-                .chain(tree.items().iter().map(|own| ("", own))),
-        );
+        pending.extend(tree.children());
     }
     false
 }

@@ -1,6 +1,10 @@
 //! A window onto a text that may be larger than memory.
 
-use std::io::{self, Read};
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
 
 use encoding_rs::UTF_8;
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -9,6 +13,13 @@ use crate::problem::{Position, Problem};
 
 /// The least that is read at once.
 const STEP: usize = 256 << 10;
+
+/// The first 4 MiB of a file, which is enough to tell what it is. `None` if it is no text.
+pub(crate) fn start_of(file: &Path) -> Option<String> {
+    let mut text = Text::new(File::open(file).ok()?.take(4 << 20));
+    while text.grow().ok()? {}
+    Some(text.buffer)
+}
 
 pub(crate) struct Text<'a> {
     source: Box<dyn Read + 'a>,

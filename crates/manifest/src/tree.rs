@@ -14,6 +14,8 @@ pub struct Tree {
     pub at: Position,
     /// Where its key starts, if it is in a map.
     pub key_at: Option<Position>,
+    /// Whether it is a literal block, whose lines stand in the file as they do in the value.
+    pub literal: bool,
 }
 
 /// What kubectl would send to the API server for a piece of YAML.
@@ -46,6 +48,34 @@ impl Value {
 }
 
 impl Tree {
+    pub(crate) fn new(value: Value, at: Position) -> Self {
+        Self {
+            value,
+            at,
+            key_at: None,
+            literal: false,
+        }
+    }
+
+    /// The values of a map with their keys, or the items of a list with none.
+    pub(crate) fn children(&self) -> impl Iterator<Item = (&str, &Tree)> {
+        (self.entries()).chain(self.items().iter().map(|item| ("", item)))
+    }
+
+    /// Sets a field of `metadata`, if there is one.
+    pub(crate) fn set_metadata(&mut self, field: &str, text: &Str) {
+        if let Value::Map(entries) = &mut self.value
+            && let Some((_, metadata)) = entries.iter_mut().find(|(key, _)| key == "metadata")
+            && let Value::Map(fields) = &mut metadata.value
+        {
+            fields.push((
+                field.into(),
+                Self::new(Value::String(text.clone()), metadata.at),
+            ));
+            metadata.value = Value::map(std::mem::take(fields));
+        }
+    }
+
     /// The value of a key, if this is a map that has it.
     pub fn get(&self, key: &str) -> Option<&Tree> {
         let Value::Map(entries) = &self.value else {

@@ -32,6 +32,16 @@ pub(crate) struct AliasBudget {
     spent: AtomicU64,
 }
 
+impl AliasBudget {
+    /// For one of many small texts, which gets nothing but a multiple of its size.
+    pub(crate) fn for_text(text: &str) -> Self {
+        Self {
+            bytes_read: (16 * text.len() as u64).into(),
+            spent: (256 << 20).into(),
+        }
+    }
+}
+
 /// Where the parser's input starts in the text, after so many characters that are not in it.
 #[derive(Clone, Copy)]
 pub(crate) struct Origin {
@@ -184,15 +194,7 @@ impl<'a, 'b, I: BorrowedInput<'a>> Reader<'a, 'b, I> {
                 }
                 // A key that overrides a merged one is no sign of two objects.
                 outline.repeated.take_if(|_| has_merge);
-                lists.rest_of(
-                    Tree {
-                        value: Value::map(entries),
-                        at,
-                        key_at: None,
-                    },
-                    outline,
-                    level,
-                )
+                lists.rest_of(Tree::new(Value::map(entries), at), outline, level)
             }
             _ => lists.tree(self.value(event, depth)?, level),
         }
@@ -202,6 +204,7 @@ impl<'a, 'b, I: BorrowedInput<'a>> Reader<'a, 'b, I> {
         let (at, weight_before) = (self.here(), self.weight);
         let deepest_before = std::mem::replace(&mut self.deepest, depth);
         self.weight += VALUE_WEIGHT;
+        let literal = matches!(event, Event::Scalar(_, ScalarStyle::Literal, ..));
         let (value, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
                 self.weight += text.len();
@@ -232,9 +235,8 @@ impl<'a, 'b, I: BorrowedInput<'a>> Reader<'a, 'b, I> {
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(Tree {
-            value,
-            at,
-            key_at: None,
+            literal,
+            ..Tree::new(value, at)
         })
     }
 

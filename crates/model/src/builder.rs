@@ -15,6 +15,7 @@ use crate::{
     operators::{adopt_children, gather_pods, resolve_templates},
     ownership::{link_events, link_pods, succeed},
     snapshot::Snapshot,
+    unseen::Unseen,
 };
 
 /// Collects objects. Of two with the same name the later wins, as with `kubectl apply`.
@@ -57,6 +58,11 @@ impl Builder {
     /// Notes that a kind could not be listed.
     pub fn unread(&mut self, kind: Kind, reason: String) {
         self.snapshot.unread.insert(kind, reason.into());
+    }
+
+    /// Notes what the files hold whose pods cannot be seen.
+    pub fn unseen(&mut self, unseen: Vec<Unseen>) {
+        self.snapshot.unseen.extend(unseen);
     }
 
     /// Notes that every object of a kind has been listed.

@@ -25,6 +25,7 @@ pub mod taint_spec;
 pub mod text;
 pub mod time;
 pub mod toleration;
+pub mod unseen;
 pub mod well_known;
 
 pub use builder::Builder;

@@ -27,6 +27,7 @@ use crate::{
         taint_gate::TaintGate,
         workload::Workload,
     },
+    unseen::Unseen,
 };
 
 /// Everything that the commands know. Lists are sorted by name.
@@ -48,6 +49,8 @@ pub struct Snapshot {
     pub listed: BTreeSet<Kind>,
     /// The objects that cannot be read, and why.
     pub malformed: BTreeMap<ObjectId, Str>,
+    /// What the files hold whose pods cannot be seen.
+    pub unseen: Vec<Unseen>,
     /// The disruption budgets.
     pub budgets: Namespaced<Budget>,
     /// The CSINodes, by node.

@@ -35,7 +35,7 @@ mod volumes;
 pub use admission::{Admission, admit};
 pub use eviction::{Eviction, eviction, when};
 pub use failure::{FailureReason, FilterFailure, Outcome, Unchecked, UncheckedSet};
-pub use filters::filters_table;
+pub use filters::{filters_table, node_affinity::is_set_by_the_cloud};
 pub use fit::{Fit, OutcomeGroup};
 pub use node_set::{NodeSet, without};
 pub use placement::{

@@ -6,11 +6,12 @@ use anyhow::{Result, anyhow, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use taintgate_analysis::GatedSnapshot;
 use taintgate_cluster::{Api, ApiError, Scope};
-use taintgate_manifest::{Duplicates, Found, Inputs, Problem, Record};
+use taintgate_manifest::{Duplicates, Found, Inputs, Manifest, Problem, Record};
 use taintgate_model::{
     Builder, Snapshot,
     object::{Kind, Object},
     time::Timestamp,
+    unseen::{self, Unseen},
 };
 use taintgate_scheduler::Admission;
 
@@ -111,11 +112,12 @@ impl<'a> Source<'a> {
     pub(crate) async fn read(&self, scope: &Scope) -> Result<GatedSnapshot> {
         let mut builder = self.builder();
         if self.api.is_none() {
-            self.read_files(&mut |object| builder.add(object))?;
+            let unseen = self.read_files(&mut |object| builder.add(object))?;
+            builder.unseen(unseen);
         } else {
             // Files are read first, so that a mistake in one shows at once.
             let mut objects = Vec::new();
-            self.read_files(&mut |object| objects.push(object))?;
+            builder.unseen(self.read_files(&mut |object| objects.push(object))?);
             self.read_cluster(scope, &mut builder).await?;
             objects.into_iter().for_each(|object| builder.add(object));
         }
@@ -136,9 +138,10 @@ impl<'a> Source<'a> {
             .map_err(unreachable_cluster)
     }
 
-    fn read_files(&self, sink: &mut dyn FnMut(Object)) -> Result<()> {
+    /// Returns what the files hold whose pods cannot be seen.
+    fn read_files(&self, sink: &mut dyn FnMut(Object)) -> Result<Vec<Unseen>> {
         if self.args.files.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let inputs = Inputs::find(&self.args.files)?;
         let bar = progress(
@@ -152,30 +155,48 @@ impl<'a> Source<'a> {
                 Found::Unreadable(problem) => return Err(problem),
                 Found::Warning(problem) => warnings.push(inputs.locate(file, problem).to_string()),
                 Found::Object(records) => {
-                    let (records, unplaced): (Vec<Record>, Option<Problem>) = records?;
-                    warnings.extend(unplaced.map(|own| inputs.locate(file, own).to_string()));
+                    let (records, shape): (Vec<Record>, _) = records?;
                     for Record { at, object } in records {
                         any = true;
-                        duplicates.see(object.id(), file, at);
-                        sink(object);
+                        match duplicates.admit(object.id(), file, at, shape) {
+                            true => sink(object),
+                            false => inputs.leave_out_patch(file, at),
+                        }
                     }
                 }
             }
             Ok(())
         };
-        inputs.read(
-            |_, manifest| manifest.records_to_place(),
-            collect,
-            |done| bar.set_position(done),
-        )?;
+        let decode = |file, manifest: &Manifest| {
+            let (records, cause) = manifest.records_to_place()?;
+            if let Some(cause) = cause {
+                inputs.leave_out(file, manifest, cause);
+            }
+            Ok((records, manifest.shape()))
+        };
+        inputs.read(decode, collect, |done| bar.set_position(done))?;
         bar.finish_and_clear();
         warnings.extend(duplicates.warnings(&inputs, |_| None));
         warnings.iter().for_each(|warning| output::warn(warning));
+        let unseen = inputs.gaps().unseen();
+        tell_of(&unseen);
+        // A repository may hold nothing but charts and releases, and the answer then says so.
         ensure!(
-            any,
+            any || !unseen.is_empty() && self.args.files.iter().any(|path| path.is_dir()),
             "the input has no node, pod, workload or TaintGate; check the paths given to -f"
         );
-        Ok(())
+        Ok(unseen)
+    }
+}
+
+/// Warns on stderr of each object that is left out, and gives one note for each cause of the rest.
+pub(crate) fn tell_of(all: &[Unseen]) {
+    let (objects, files): (Vec<_>, Vec<_>) = all.iter().partition(|own| own.object.is_some());
+    for own in objects {
+        output::warn(&format!("{}: {}", own.place(), own.reason()));
+    }
+    for note in unseen::notes(files) {
+        output::complain(&format!("note: {note}"));
     }
 }
 

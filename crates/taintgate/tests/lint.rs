@@ -352,9 +352,9 @@ fn operators_pod_templates_are_checked() {
     }
     assert_eq!(
         rules_found(&format!(
-            "apiVersion: example.com/v1\nkind: Prometheus\nspec: {bad}"
+            "apiVersion: example.com/v1\nkind: Unheard\nspec: {bad}"
         )),
-        [""; 0]
+        ["unknown-operator"]
     );
 }
 

@@ -34,7 +34,7 @@ spec:
 
 fn check(object: &ObjectContext<'_>) -> Vec<Draft> {
     let mut drafts = Vec::new();
-    for (span, declared) in &object.declared {
+    for (span, declared) in object.taint_lists() {
         // Two ways to give a kubelet its taints are alternatives, while Karpenter's two lists add up.
         let mut seen = BTreeSet::new();
         for entry in declared.entries.iter().filter(|entry| {

@@ -20,7 +20,7 @@ pub(super) const RULE: Rule = Rule {
 
 fn check(object: &ObjectContext<'_>) -> Vec<Draft> {
     let mut drafts = Vec::new();
-    for pod in &object.pods {
+    for pod in object.toleration_lists() {
         let mut seen = HashSet::new();
         let repeated = pod
             .tolerations

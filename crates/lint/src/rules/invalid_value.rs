@@ -9,7 +9,7 @@ use crate::{
 pub(super) const RULE: Rule = Rule {
     name: "invalid-value",
     severity: Severity::Error,
-    about: "A value has the form of a label's: at most 63 letters, digits, '-', '_' or '.'. There are no wildcards.",
+    about: "A value has the form of a label's: at most 63 letters, digits, '-', '_' or '.'. There are no wildcards. The operators Gt and Lt need a whole number.",
     given: "",
     bad: r#"tolerations: [{key: team, value: "*"}]
 "#,
@@ -28,6 +28,19 @@ fn check(object: &ObjectContext<'_>) -> Vec<Draft> {
             .map(|(span, entry, _)| (span, &entry.taint.value)),
     );
     let invalid = values.filter(|(_, value)| !is_value(value));
+    let is_number = |text: &str| text.parse::<i64>().is_ok_and(|own| own.to_string() == text);
+    let not_numbers = object.tolerations().filter(|(_, t)| {
+        object.admission.comparison_operators && t.is_comparison() && !is_number(&t.value)
+    });
+    let not_numbers = not_numbers.map(|(span, t)| {
+        span.or_at("value").draft(
+            format!(
+                "the operator {} needs a number, and {:?} is none",
+                t.operator, t.value
+            ),
+            "write a whole number in quotes, without a plus sign or leading zeros",
+        )
+    });
     invalid
         .map(|(span, value)| {
             span.or_at("value").draft(
@@ -35,5 +48,6 @@ fn check(object: &ObjectContext<'_>) -> Vec<Draft> {
                 format!("it {VALUE_RULE}"),
             )
         })
+        .chain(not_numbers)
         .collect()
 }

@@ -10,7 +10,7 @@ use crate::{
 pub(super) const RULE: Rule = Rule {
     name: "misplaced-tolerations",
     severity: Severity::Error,
-    about: "tolerations belongs in the pod's spec, spelt exactly so. Anywhere else kubectl refuses it, and other clients drop it.",
+    about: "tolerations belongs in the pod's spec, spelt exactly so, or where an operator's resource has that field. Anywhere else kubectl refuses it, and other clients drop it.",
     given: "",
     bad: "containers: [{name: web, tolerations: [{key: gpu, operator: Exists}]}]
 ",
@@ -22,7 +22,16 @@ tolerations: [{key: gpu, operator: Exists}]
 
 fn check(object: &ObjectContext<'_>) -> Vec<Draft> {
     let built_in = object.pods.iter().filter(|_| object.kind.is_some());
-    built_in.flat_map(|pod| search(&pod.span)).collect()
+    let of_operators = object.misplaced.iter().map(|(span, path)| {
+        (span.key()).draft(
+            "tolerations is not a field here",
+            format!("move it to {path}.tolerations"),
+        )
+    });
+    built_in
+        .flat_map(|pod| search(&pod.span))
+        .chain(of_operators)
+        .collect()
 }
 
 fn search(spec: &Span<'_>) -> Vec<Draft> {

@@ -25,16 +25,19 @@ mod tolerates_everything;
 mod toleration_without_affinity;
 mod unknown_field;
 mod unknown_operator;
+mod unknown_rule;
 mod unquoted_value;
 mod unreadable;
 
 use crate::rule::Rule;
 
 pub(crate) const UNREADABLE: &str = unreadable::RULE.name;
+pub(crate) const UNKNOWN_RULE: &str = unknown_rule::RULE.name;
 
 /// Every rule: first what is refused, then what does not do what was meant.
 pub static RULES: &[Rule] = &[
     unreadable::RULE,
+    unknown_rule::RULE,
     unknown_operator::RULE,
     unquoted_value::RULE,
     exists_with_value::RULE,

@@ -50,7 +50,7 @@ fn check(context: &InputContext<'_>) -> Vec<Draft> {
         near.map(|(_, taints)| taints).collect::<Vec<_>>()
     };
     let (mut drafts, mut known) = (Vec::new(), HashMap::new());
-    for pod in context.pods {
+    for pod in context.pods.iter().filter(|_| !context.hides_nodes) {
         let tolerated = |taint: &Taint| pod.tolerations().any(|(_, own)| own.tolerates(taint));
         for (place, own) in pod.tolerations().filter(|(_, own)| aimed(own)) {
             let near = known.entry(own).or_insert_with(|| near_to(own));

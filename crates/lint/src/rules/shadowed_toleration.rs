@@ -24,7 +24,7 @@ pub(super) const RULE: Rule = Rule {
 
 fn check(object: &ObjectContext<'_>) -> Vec<Draft> {
     let mut drafts = Vec::new();
-    for pod in &object.pods {
+    for pod in object.toleration_lists() {
         // Timed tolerations ahead of a wildcard are how a pod that tolerates everything leaves a dead node.
         for (span, own) in pod
             .tolerations

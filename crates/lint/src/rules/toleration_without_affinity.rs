@@ -2,11 +2,13 @@ use std::cell::LazyCell;
 
 use taintgate_analysis::simulate::SimulatedWorkload;
 use taintgate_model::{
+    Host,
+    object::Workload,
     taint::Effect,
     toleration::Toleration,
     well_known::{is_reserved_for_the_cluster, is_transient},
 };
-use taintgate_scheduler::without;
+use taintgate_scheduler::{is_set_by_the_cloud, without};
 
 use crate::{
     context::InputContext,
@@ -78,7 +80,11 @@ fn check(context: &InputContext<'_>) -> Vec<Draft> {
                     fit.feasible().clone(),
                     &state.tolerated_by(&of_key, &any_effect),
                 );
-                Some((dedicated.minimum()?, others.minimum()?, place))
+                let node = dedicated.minimum()?;
+                let other = others
+                    .ones()
+                    .find(|other| may_spread_to(workload, state.host(*other)))?;
+                Some((node, other, place))
             });
             let (node, other, place) = undrawn.min_by_key(|(node, ..)| *node)?;
             let (node, other) = (state.name(node), state.name(other));
@@ -87,4 +93,16 @@ fn check(context: &InputContext<'_>) -> Vec<Draft> {
             Some(place.draft(message, "add a nodeSelector or node affinity for the pool"))
         });
     drafts.collect()
+}
+
+/// A pod that must spread over a label goes only to a pool whose nodes can have it.
+fn may_spread_to(workload: &Workload, host: &Host) -> bool {
+    let Some(pool) = &host.pool else { return true };
+    workload.spec.spread.iter().all(|spread| {
+        let key = &spread.topology_key;
+        let mut choices = pool.choices.iter();
+        host.node.labels.get(key).is_some()
+            || choices.any(|own| own.key == *key && own.operator != "DoesNotExist")
+            || is_set_by_the_cloud(key, pool)
+    })
 }

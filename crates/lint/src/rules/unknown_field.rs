@@ -21,7 +21,14 @@ pub(super) const RULE: Rule = Rule {
 fn check(object: &ObjectContext<'_>) -> Vec<Draft> {
     const FIELDS: [&str; 5] = ["key", "operator", "value", "effect", "tolerationSeconds"];
     let mut drafts = Vec::new();
-    for (span, _) in object.tolerations() {
+    let lists = (object.pods.iter().map(|list| (list, true)))
+        .chain(object.loose_tolerations.iter().map(|list| (list, false)));
+    let tolerations = lists.flat_map(|(list, is_typed)| {
+        list.tolerations
+            .iter()
+            .map(move |(span, _)| (span, is_typed))
+    });
+    for (span, is_typed) in tolerations {
         // A `$` starts a directive of a strategic merge patch.
         for (name, value) in span
             .tree
@@ -31,6 +38,10 @@ fn check(object: &ObjectContext<'_>) -> Vec<Draft> {
             let meant = FIELDS
                 .into_iter()
                 .find(|field| resembles(field, name) && span.tree.get(field).is_none());
+            // A chart or an operator that we do not know may have fields of its own.
+            if !is_typed && meant.is_none() {
+                continue;
+            }
             let help = format!(
                 "write {}",
                 meant.map_or_else(|| FIELDS.join(", "), String::from)

@@ -10,7 +10,7 @@ use crate::{
 pub(super) const RULE: Rule = Rule {
     name: "unreadable",
     severity: Severity::Error,
-    about: "A file is not valid YAML or JSON, or a field has the wrong type. The other files are still checked. Render Helm templates first.",
+    about: "A file is not valid YAML or JSON, or a field has the wrong type. The other files are still checked. A template is skipped when it is found in a folder, and is this error when it is named.",
     given: "",
     bad: "tolerations: {key: gpu, operator: Exists}
 ",

@@ -128,10 +128,6 @@ impl Tree {
         let entries = entries
             .into_iter()
             .filter_map(|(key, value)| Some((key.into(), value?.clone())));
-        Tree {
-            value: Value::map(entries.collect()),
-            at: self.at,
-            key_at: None,
-        }
+        Tree::new(Value::map(entries.collect()), self.at)
     }
 }

@@ -77,7 +77,7 @@ impl Spelling {
     }
 
     /// Takes a list of maps, a list of `key=value:Effect`, those with commas, or eksctl's map.
-    pub(super) fn entries<'t>(self, list: &'t Tree, role: Role) -> Vec<Entry<'t>> {
+    pub(crate) fn entries<'t>(self, list: &'t Tree, role: Role) -> Vec<Entry<'t>> {
         let entry = |tree, key: &str, value: &str, effect: &str, role| Entry {
             taint: Taint::new(key, value, self.read(effect)),
             role,

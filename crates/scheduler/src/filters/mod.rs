@@ -3,7 +3,7 @@
 mod admission;
 mod dynamic_resources;
 mod inter_pod_affinity;
-mod node_affinity;
+pub(crate) mod node_affinity;
 mod node_name;
 mod node_ports;
 mod node_resources_fit;

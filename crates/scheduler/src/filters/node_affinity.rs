@@ -155,7 +155,8 @@ fn has_solution(expressions: &[&Expression]) -> bool {
     })
 }
 
-fn is_set_by_the_cloud(key: &str, pool: &Pool) -> bool {
+/// Whether the pool's nodes may get this label though the pool does not declare it.
+pub fn is_set_by_the_cloud(key: &str, pool: &Pool) -> bool {
     const DOMAINS: [&str; 12] = [
         "kubernetes.io",
         "beta.kubernetes.io",

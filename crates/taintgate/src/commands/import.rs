@@ -8,7 +8,7 @@ use taintgate_manifest::{Found, Imported, Inputs, Problem, import};
 use taintgate_model::{object::Kind, text::printable};
 
 use super::Exit;
-use crate::output;
+use crate::{output, source::tell_of};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -32,6 +32,7 @@ pub(crate) fn execute(args: &Args) -> Result<Exit> {
         Ok(())
     };
     inputs.read(|_, manifest| import(manifest), collect, |_| ())?;
+    tell_of(&inputs.gaps().unseen());
     let (mut documents, mut specs) = (Vec::new(), BTreeMap::new());
     for (file, mut gate) in gates {
         if let Some((earlier, spec)) =

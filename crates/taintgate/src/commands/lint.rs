@@ -1,6 +1,10 @@
 //! `taintgate lint`.
 
-use std::path::PathBuf;
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result, ensure};
 use clap::{ValueEnum, builder::PossibleValuesParser};
@@ -72,7 +76,7 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
     );
     let inputs = Inputs::find(&paths)?.rereadable()?;
     ensure!(
-        inputs.count() > 0,
+        inputs.count() > 0 || !inputs.gaps().unseen().is_empty(),
         "there is no .yaml, .yml or .json file there; check the paths"
     );
     if paths == [PathBuf::from("-")] {
@@ -127,12 +131,19 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
             .iter()
             .for_each(|warning| output::warn(warning));
     }
-    let findings = &report.findings;
+    if matches!(args.output, Format::Sarif | Format::Github) {
+        for own in report.findings.chunk_by_mut(|a, b| a.input == b.input) {
+            if let Some(name) = inputs.path(own[0].input).and_then(name_in_repository) {
+                own.iter_mut()
+                    .for_each(|finding| finding.file = name.clone());
+            }
+        }
+    }
     match args.output {
-        Format::Text => output::write(|out| render::findings(out, findings, inputs.count()))?,
+        Format::Text => output::write(|out| render::findings(out, &report, inputs.count()))?,
         Format::Json => output::json(&report, true)?,
-        Format::Sarif => output::write(|out| render::sarif(out, findings))?,
-        Format::Github => output::write(|out| render::annotations(out, findings))?,
+        Format::Sarif => output::write(|out| render::sarif(out, &report))?,
+        Format::Github => output::write(|out| render::annotations(out, &report))?,
     };
     let failing = if args.deny.is_some() {
         Severity::Warning
@@ -140,8 +151,32 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
         Severity::Error
     };
     Ok(Exit::with_findings(
-        findings.iter().any(|finding| finding.severity <= failing),
+        report
+            .findings
+            .iter()
+            .any(|finding| finding.severity <= failing),
     ))
+}
+
+/// The file's path from the root of its git repository, which is how GitHub knows it. Outside any, it
+/// is from the working directory, or else absolute.
+fn name_in_repository(file: &Path) -> Option<Arc<str>> {
+    let (file, here) = (
+        fs::canonicalize(file).ok()?,
+        fs::canonicalize(env::current_dir().ok()?).ok()?,
+    );
+    // A submodule's files belong to the repository that the command is run in.
+    let mut folders = here
+        .ancestors()
+        .filter(|own| file.starts_with(own))
+        .chain(file.ancestors());
+    let root = folders.find(|folder| folder.join(".git").exists());
+    let name = file.strip_prefix(root.unwrap_or(&here)).unwrap_or(&file);
+    Some(
+        name.to_string_lossy()
+            .replace(std::path::MAIN_SEPARATOR, "/")
+            .into(),
+    )
 }
 
 /// Applies the fixes of one file's findings.

@@ -7,7 +7,7 @@ use taintgate_analysis::{
     forecast::{Preempts, ReplicaCount},
     simulate::{Evicted, GateOutcome, Simulation},
 };
-use taintgate_model::{Str, object::Recorded};
+use taintgate_model::{Str, object::Recorded, unseen::Unseen};
 use taintgate_scheduler::NodeSet;
 
 #[derive(Serialize)]
@@ -17,6 +17,7 @@ pub(crate) struct SimulationJson<'a> {
     evictions: &'a [Evicted],
     gates: &'a [GateOutcome],
     unlifted: &'a BTreeMap<String, Vec<Str>>,
+    unseen: &'a [Unseen],
 }
 
 #[derive(Serialize)]
@@ -62,6 +63,7 @@ impl<'a> SimulationJson<'a> {
             evictions: &simulation.evictions,
             gates: &simulation.gates,
             unlifted: &simulation.unlifted,
+            unseen: &simulation.state.snapshot().unseen,
         }
     }
 }

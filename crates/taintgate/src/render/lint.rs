@@ -6,12 +6,19 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, S
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
-use taintgate_lint::{Finding, RULES, Rule, Severity};
-use taintgate_model::text::{counted, printable};
+use taintgate_lint::{Finding, RULES, Report, Rule, Severity};
+use taintgate_model::{
+    text::{counted, printable},
+    unseen,
+};
 
-pub(crate) fn findings(out: &mut dyn Write, findings: &[Finding], files: usize) -> io::Result<()> {
+pub(crate) fn findings(out: &mut dyn Write, report: &Report, files: usize) -> io::Result<()> {
+    let findings = &report.findings;
     for finding in findings {
         writeln!(out, "{}\n", diagnostic(finding))?;
+    }
+    for note in unseen::notes(&report.unseen) {
+        writeln!(out, "note: {}\n", printable(&note))?;
     }
     let count = |severity: Severity| {
         counted(
@@ -20,11 +27,12 @@ pub(crate) fn findings(out: &mut dyn Write, findings: &[Finding], files: usize) 
         )
     };
     let text = format!(
-        "{}: {}, {}, {}.",
+        "{}: {}, {}, {}.{}",
         counted(files, "file"),
         count(Severity::Error),
         count(Severity::Warning),
-        count(Severity::Note)
+        count(Severity::Note),
+        unseen::summary(&report.unseen)
     );
     match findings
         .iter()
@@ -112,7 +120,7 @@ fn sentence(finding: &Finding) -> String {
 }
 
 /// SARIF 2.1.0.
-pub(crate) fn sarif(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
+pub(crate) fn sarif(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     #[derive(Serialize)]
     struct Log<'a> {
         version: &'static str,
@@ -122,16 +130,20 @@ pub(crate) fn sarif(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()>
     #[serde(rename_all = "camelCase")]
     struct Run<'a> {
         tool: Value,
+        invocations: [Value; 1],
         column_kind: &'static str,
         #[serde(serialize_with = "sarif_results")]
         results: &'a [Finding],
     }
     let rule = |rule: &Rule| json!({"id": rule.name, "fullDescription": {"text": rule.about}, "defaultConfiguration": {"level": rule.severity}});
     let driver = json!({"name": "taintgate", "version": env!("CARGO_PKG_VERSION"), "rules": RULES.iter().map(rule).collect::<Vec<_>>()});
+    let note = |text: &String| json!({"level": "note", "message": {"text": printable(text)}});
+    let notes: Vec<_> = unseen::notes(&report.unseen).iter().map(note).collect();
     let run = Run {
+        invocations: [json!({"executionSuccessful": true, "toolExecutionNotifications": notes})],
         tool: json!({"driver": driver}),
         column_kind: "unicodeCodePoints",
-        results: findings,
+        results: &report.findings,
     };
     serde_json::to_writer_pretty(
         &mut *out,
@@ -150,14 +162,15 @@ fn sarif_results<S: Serializer>(findings: &[Finding], serializer: S) -> Result<S
         .remove(b'-')
         .remove(b'_');
     serializer.collect_seq(findings.iter().map(|finding| {
-        let uri = utf8_percent_encode(finding.file.trim_start_matches("./"), IN_PATH).to_string();
+        let scheme = if finding.file.starts_with('/') { "file://" } else { "" };
+        let uri = format!("{scheme}{}", utf8_percent_encode(&finding.file, IN_PATH));
         let place = json!({"artifactLocation": {"uri": uri}, "region": {"startLine": finding.line, "startColumn": finding.column}});
         json!({"ruleId": finding.rule, "level": finding.severity, "message": {"text": sentence(finding)}, "locations": [{"physicalLocation": place}]})
     }))
 }
 
 /// GitHub Actions' workflow commands.
-pub(crate) fn annotations(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
+pub(crate) fn annotations(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     let annotation = |finding: &Finding| {
         let level = if finding.severity == Severity::Note {
             "notice"
@@ -176,7 +189,10 @@ pub(crate) fn annotations(out: &mut dyn Write, findings: &[Finding]) -> io::Resu
             sentence(finding).replace('%', "%25")
         )
     };
-    (findings.iter()).try_for_each(|finding| out.write_all(annotation(finding).as_bytes()))
+    let notes = unseen::notes(&report.unseen).into_iter();
+    let notices = notes.map(|note| format!("::notice::{}\n", printable(&note).replace('%', "%25")));
+    (report.findings.iter().map(annotation).chain(notices))
+        .try_for_each(|line| out.write_all(line.as_bytes()))
 }
 
 /// A rule's manual page, in Markdown.

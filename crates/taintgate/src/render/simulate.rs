@@ -8,6 +8,7 @@ use taintgate_model::{
     Str,
     object::Workload,
     text::{counted, some_among, some_of},
+    unseen,
 };
 use taintgate_scheduler::{ClusterState, NodeSet, when, without};
 
@@ -145,7 +146,7 @@ pub(super) fn summary(simulation: &Simulation<'_>) -> String {
     for (count, noun, rest) in also.into_iter().filter(|(count, ..)| *count > 0) {
         summary += &format!(" {} {rest}.", counted(count, noun));
     }
-    summary
+    summary + &unseen::summary(&simulation.state.snapshot().unseen)
 }
 
 /// Each way that a gate ends, the worst first: a headline, and the reasons.
