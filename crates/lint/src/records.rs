@@ -115,7 +115,8 @@ impl Records {
         let is_patch = pods.is_empty() && kind.is_some_and(|kind| Kind::WORKLOADS.contains(&kind));
         let reading = manifest.records_to_lint();
         records.unseen = reading.as_ref().ok().and_then(|(_, cause)| *cause);
-        let is_whole = !manifest.is_patch() && records.unseen != Some(Cause::Template);
+        let is_whole =
+            !manifest.is_patch() && !matches!(records.unseen, Some(Cause::Template | Cause::Patch));
         match reading {
             _ if !is_whole => {}
             _ if is_patch => records.ids.extend(id.clone().map(|id| (id, manifest.at))),

@@ -1,6 +1,6 @@
 //! What has been left out of the input, and which objects that puts in doubt.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use taintgate_model::{
     Str,
@@ -16,6 +16,8 @@ pub struct Gaps {
     unseen: BTreeSet<Unseen>,
     /// The kind and name of what patches may move to other nodes. `None` stands for any.
     patched: BTreeSet<(Option<Kind>, Option<Str>)>,
+    /// For each name that a kustomization has made, the one that is written. A patch may use either.
+    pub(crate) renamed: BTreeMap<Str, Str>,
     /// Whether a template may hold nodes, pools or gates.
     pub(crate) hides_nodes: bool,
     /// Whether Terraform source declares pools.
@@ -39,8 +41,13 @@ impl Gaps {
     /// Whether a patch may change the object in a way that bears on where pods run.
     pub fn is_patched(&self, id: &ObjectId) -> bool {
         [Some(id.kind), None].into_iter().any(|kind| {
-            ([Some(id.name.clone()), None].into_iter())
-                .any(|name| self.patched.contains(&(kind, name)))
+            ([
+                Some(id.name.clone()),
+                self.renamed.get(&id.name).cloned(),
+                None,
+            ]
+            .into_iter())
+            .any(|name| self.patched.contains(&(kind, name)))
         })
     }
 

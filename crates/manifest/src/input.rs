@@ -205,38 +205,7 @@ impl Inputs {
             .flat_map(|run| run.chunks(BATCH))
         {
             let read = |file: usize, sink: &mut dyn FnMut(Found<T>) -> Result<(), Problem>| {
-                let Listed {
-                    path,
-                    real,
-                    surroundings,
-                    ..
-                } = &self.files[file].listed;
-                let map = |manifest: &Manifest| {
-                    if is_flux_kustomization(manifest) && !surroundings.is_patch {
-                        note_flux_kustomization(
-                            manifest,
-                            &self.name(file),
-                            real,
-                            &mut self.lock_gaps(),
-                        );
-                    }
-                    if manifest.is_terraform_plan() {
-                        self.lock_gaps().has_terraform_plan = true;
-                    }
-                    map(file, manifest)
-                };
-                self.files[file].read(&budget, &map, &mut |found| match found {
-                    Found::Unreadable(problem)
-                        if surroundings.in_folder
-                            && excuse(path, &problem, &mut self.lock_gaps()) =>
-                    {
-                        Ok(())
-                    }
-                    Found::Unreadable(problem) => {
-                        sink(Found::Unreadable(self.with_advice(file, problem)))
-                    }
-                    _ => sink(found),
-                })
+                self.read_one(file, &budget, &|manifest| map(file, manifest), sink)
             };
             if let [file] = *run {
                 read(file, &mut |found| pass_on(file, found))
@@ -260,6 +229,43 @@ impl Inputs {
             }
         }
         Ok(())
+    }
+
+    /// Reads one file, and takes note of what it shows to be missing from the input.
+    fn read_one<T: Send>(
+        &self,
+        file: usize,
+        budget: &AliasBudget,
+        map: &(dyn Fn(&Manifest) -> T + Sync),
+        sink: &mut dyn FnMut(Found<T>) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        let Listed {
+            path,
+            real,
+            surroundings,
+            ..
+        } = &self.files[file].listed;
+        let map = |manifest: &Manifest| {
+            if is_flux_kustomization(manifest) && !surroundings.is_patch {
+                note_flux_kustomization(manifest, &self.name(file), real, &mut self.lock_gaps());
+            }
+            if manifest.is_terraform_plan() {
+                self.lock_gaps().has_terraform_plan = true;
+            }
+            if let Some((name, written)) = manifest.renamed.clone() {
+                self.lock_gaps().renamed.insert(name, written);
+            }
+            map(manifest)
+        };
+        self.files[file].read(budget, &map, &mut |found| match found {
+            Found::Unreadable(problem)
+                if surroundings.in_folder && excuse(path, &problem, &mut self.lock_gaps()) =>
+            {
+                Ok(())
+            }
+            Found::Unreadable(problem) => sink(Found::Unreadable(self.with_advice(file, problem))),
+            _ => sink(found),
+        })
     }
 }
 

@@ -1,5 +1,5 @@
 //! What kustomizations say of the files around them. Nothing is built: a patch is only told from
-//! an object, and a resource is given its namespace.
+//! an object, and a resource is given its namespace and name.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -30,9 +30,20 @@ pub(crate) fn is_kustomization(file: &Path) -> bool {
 #[derive(Default)]
 pub(crate) struct Kustomizations {
     patches: HashSet<PathBuf>,
-    /// For each file or folder, the folders of the kustomizations that take it in, and their namespaces.
-    users: HashMap<PathBuf, Vec<(PathBuf, Option<Str>)>>,
+    /// For each file or folder, the kustomizations that take it in.
+    users: HashMap<PathBuf, Vec<User>>,
+    /// The folders that have one.
+    folders: HashSet<PathBuf>,
     namespaces: HashMap<PathBuf, Option<Str>>,
+}
+
+/// A kustomization, and what it does to its resources.
+#[derive(Clone)]
+struct User {
+    folder: PathBuf,
+    namespace: Option<Str>,
+    /// Its `namePrefix` and `nameSuffix`.
+    affixes: [Str; 2],
 }
 
 impl Kustomizations {
@@ -44,6 +55,7 @@ impl Kustomizations {
                 continue;
             };
             let name = given.display().to_string();
+            all.folders.insert(folder.into());
             // A path that is no file of the input, nor a folder of some, is never opened.
             let resolve = |entry: &str| {
                 let path = fs::canonicalize(folder.join(entry)).ok()?;
@@ -51,12 +63,19 @@ impl Kustomizations {
                 next.starts_with(&path).then_some(path)
             };
             for root in maps_of(&text) {
-                let namespace = root.text("namespace").filter(|own| !own.is_empty());
+                let user = User {
+                    folder: folder.into(),
+                    namespace: root
+                        .text("namespace")
+                        .filter(|own| !own.is_empty())
+                        .map(Str::from),
+                    affixes: ["namePrefix", "nameSuffix"]
+                        .map(|field| root.text(field).unwrap_or_default().into()),
+                };
                 let lists = ["resources[]", "bases[]", "components[]"];
                 for entry in lists.iter().flat_map(|list| root.select(list)) {
                     match entry.scalar().and_then(resolve) {
-                        Some(path) => (all.users.entry(path).or_default())
-                            .push((folder.into(), namespace.map(Str::from))),
+                        Some(path) => (all.users.entry(path).or_default()).push(user.clone()),
                         None => gaps.add(Cause::External, &name, Some(entry.at), None),
                     }
                 }
@@ -79,6 +98,24 @@ impl Kustomizations {
         self.patches.contains(file) && !self.users.contains_key(file)
     }
 
+    /// Whether a kustomization stands beside the file or one folder up, and none takes it in.
+    pub(crate) fn is_unlisted(&self, file: &Path) -> bool {
+        let mut near = file.ancestors().skip(1).take(2);
+        !self.users.contains_key(file) && near.any(|folder| self.folders.contains(folder))
+    }
+
+    /// What the kustomizations that list the file put before and after its names, if they agree.
+    pub(crate) fn affixes(&self, file: &Path) -> [Str; 2] {
+        let mut all = self
+            .users
+            .get(file)
+            .into_iter()
+            .flatten()
+            .map(|user| &user.affixes);
+        let first = all.next().filter(|first| all.all(|other| other == *first));
+        first.cloned().unwrap_or_default()
+    }
+
     /// The namespace that the file's objects end up in. The outermost overlay decides, unless
     /// several disagree.
     pub(crate) fn namespace(&mut self, file: &Path) -> Option<Str> {
@@ -92,8 +129,10 @@ impl Kustomizations {
         let users = self.users.get(path).filter(|_| depth > 0)?.clone();
         // Kustomizations that take each other in come back to this.
         self.namespaces.insert(path.into(), None);
-        let mut outcomes = (users.into_iter())
-            .map(|(folder, own)| self.namespace_within(&folder, depth - 1).or(own));
+        let mut outcomes = (users.into_iter()).map(|user| {
+            self.namespace_within(&user.folder, depth - 1)
+                .or(user.namespace)
+        });
         let first = outcomes.next().flatten();
         let agreed = outcomes.all(|other| other == first);
         let namespace = first.filter(|_| agreed);

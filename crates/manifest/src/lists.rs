@@ -148,6 +148,7 @@ impl<'a> Lists<'a> {
             body: body(),
             json_tree: Default::default(),
             surroundings: Default::default(),
+            renamed: None,
         };
         if let Some(list) = self
             .open

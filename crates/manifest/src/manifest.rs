@@ -33,6 +33,9 @@ pub struct Manifest {
     pub(crate) json_tree: OnceLock<Tree>,
     #[serde(skip)]
     pub(crate) surroundings: Surroundings,
+    /// The name that a kustomization gives it, and the one that is written.
+    #[serde(skip)]
+    pub(crate) renamed: Option<(Str, Str)>,
 }
 
 /// What the files around it say of a file.
@@ -42,6 +45,10 @@ pub(crate) struct Surroundings {
     pub(crate) in_folder: bool,
     /// Whether a kustomization gives it as a patch.
     pub(crate) is_patch: bool,
+    /// Whether the kustomization beside it makes no use of it.
+    pub(crate) is_unlisted: bool,
+    /// What a kustomization puts before and after its names.
+    pub(crate) affixes: [Str; 2],
     /// The namespace that a kustomization puts its objects in.
     pub(crate) namespace: Option<Str>,
 }
@@ -86,23 +93,41 @@ impl Manifest {
         {
             (self.header.kind, self.has_metadata) = (None, false);
         }
-        let Some(namespace) = &surroundings.namespace else {
-            return self;
-        };
-        let field = match self.kind() {
-            Ok(Some(Kind::Namespace)) => "name",
-            Ok(Some(kind)) if kind.is_namespaced() => "namespace",
-            // A pool's parts refer to each other by namespace.
-            Ok(None) if !pools::may_declare(&self.header, "") => "namespace",
-            _ => return self,
-        };
-        if let Body::Json(text) = &self.body {
-            self.body = Body::Tree(json_tree(text, self.at));
+        if let Some(namespace) = &surroundings.namespace {
+            match self.kind() {
+                Ok(Some(Kind::Namespace)) => self.set_metadata("name", namespace),
+                Ok(Some(kind)) if kind.is_namespaced() => self.set_metadata("namespace", namespace),
+                // A pool's parts refer to each other by namespace.
+                Ok(None) if !pools::may_declare(&self.header, "") => {
+                    self.set_metadata("namespace", namespace)
+                }
+                _ => {}
+            }
         }
-        if let Body::Tree(tree) = &mut self.body {
-            tree.set_metadata(field, namespace);
+        // Pods refer to claims and classes by name, so those keep theirs.
+        if let [prefix, suffix] = &surroundings.affixes
+            && !(prefix.is_empty() && suffix.is_empty())
+            && self.is_workload()
+            && let Some(written) = self.tree().text("metadata.name").map(Str::from)
+        {
+            let name = Str::from(format!("{prefix}{written}{suffix}"));
+            self.set_metadata("name", &name);
+            self.renamed = Some((name, written));
         }
         self
+    }
+
+    fn set_metadata(&mut self, field: &str, text: &Str) {
+        if let Body::Json(json) = &self.body {
+            self.body = Body::Tree(json_tree(json, self.at));
+        }
+        if let Body::Tree(tree) = &mut self.body {
+            tree.set_metadata(field, text);
+        }
+    }
+
+    fn is_workload(&self) -> bool {
+        matches!(self.kind(), Ok(Some(kind)) if Kind::WORKLOADS.contains(&kind))
     }
 
     /// Whether it was found in a folder, where it may be a template or some other tool's file.
@@ -274,10 +299,11 @@ impl Manifest {
             return reading;
         }
         let (version, kind) = self.type_meta();
-        let is_workload = matches!(self.kind(), Ok(Some(kind)) if Kind::WORKLOADS.contains(&kind));
+        let is_bare = || self.pod_specs().is_empty() && !templates::holds_pods(self.tree());
         let cause = match &reading {
             _ if version.into_iter().chain(kind).any(is_placeholder) => Cause::Template,
-            Err(_) if is_workload && self.pod_specs().is_empty() => Cause::Patch,
+            _ if self.surroundings.is_unlisted && self.shape() == Shape::Partial => Cause::Patch,
+            Err(_) if self.is_workload() && is_bare() => Cause::Patch,
             Err(problem) if has_placeholder(self.tree(), &|own| Some(own.at) == problem.at) => {
                 Cause::Template
             }

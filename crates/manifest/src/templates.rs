@@ -228,7 +228,7 @@ pub(crate) fn workloads(
 }
 
 /// Whether it has, at any depth, a list of tolerations or of containers to run.
-fn holds_pods(root: &Tree) -> bool {
+pub(crate) fn holds_pods(root: &Tree) -> bool {
     let wanted = root
         .entries()
         .filter(|(name, _)| !["metadata", "status"].contains(name));

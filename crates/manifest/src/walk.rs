@@ -64,6 +64,8 @@ pub(crate) fn walk(paths: &[PathBuf], gaps: &mut Gaps) -> Result<Vec<Listed>, Fi
     let mut kustomizations = Kustomizations::among(&by_real, gaps);
     for file in &mut kept {
         file.surroundings.is_patch = kustomizations.is_patch(&file.real);
+        file.surroundings.is_unlisted = kustomizations.is_unlisted(&file.real);
+        file.surroundings.affixes = kustomizations.affixes(&file.real);
         file.surroundings.namespace = kustomizations.namespace(&file.real);
     }
     Ok(kept)

@@ -1,6 +1,6 @@
 //! From the command line to a snapshot: files, the cluster, or both.
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -10,6 +10,7 @@ use taintgate_manifest::{Duplicates, Found, Inputs, Manifest, Problem, Record};
 use taintgate_model::{
     Builder, Snapshot,
     object::{Kind, Object},
+    text::some_among,
     time::Timestamp,
     unseen::{self, Unseen},
 };
@@ -149,7 +150,7 @@ impl<'a> Source<'a> {
             inputs.bytes(),
         );
         let (mut duplicates, mut warnings) = (Duplicates::new(&self.namespace), Vec::new());
-        let mut any = false;
+        let (mut any, mut patchable) = (false, BTreeSet::new());
         let collect = |file, found: Found<Result<_, Problem>>| {
             match found {
                 Found::Unreadable(problem) => return Err(problem),
@@ -158,6 +159,12 @@ impl<'a> Source<'a> {
                     let (records, shape): (Vec<Record>, _) = records?;
                     for Record { at, object } in records {
                         any = true;
+                        if matches!(
+                            object,
+                            Object::Workload(_) | Object::Pools(_) | Object::Gate(_)
+                        ) {
+                            patchable.insert(object.id());
+                        }
                         match duplicates.admit(object.id(), file, at, shape) {
                             true => sink(object),
                             false => inputs.leave_out_patch(file, at),
@@ -177,8 +184,14 @@ impl<'a> Source<'a> {
         inputs.read(decode, collect, |done| bar.set_position(done))?;
         bar.finish_and_clear();
         warnings.extend(duplicates.warnings(&inputs, |_| None));
+        let gaps = inputs.gaps();
+        patchable.retain(|id| gaps.is_patched(id));
+        warnings.extend((!patchable.is_empty()).then(|| {
+            let names = some_among(&patchable, patchable.len());
+            format!("Kustomize patches may change {names} in ways that bear on where pods run; the answer is for the base, without them")
+        }));
         warnings.iter().for_each(|warning| output::warn(warning));
-        let unseen = inputs.gaps().unseen();
+        let unseen = gaps.unseen();
         tell_of(&unseen);
         // A repository may hold nothing but charts and releases, and the answer then says so.
         ensure!(

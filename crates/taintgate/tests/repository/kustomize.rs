@@ -159,3 +159,50 @@ fn namesakes_get_the_namespaces_of_their_kustomizations() {
         ["blue web [rim]", "inner web [rim]"]
     );
 }
+
+#[test]
+fn a_prefix_tells_namesakes_apart_and_a_patch_still_finds_its_base() {
+    let repository = with_overlay(
+        "",
+        "patches: [{path: change.yaml}]",
+        &deployment("web", TOLERANT),
+    );
+    repository.write(
+        "base/kustomization.yaml",
+        "namePrefix: shop-\nresources: [web.yaml]\n",
+    );
+    repository.write(
+        "blog/kustomization.yaml",
+        "nameSuffix: -blog\nresources: [web.yaml]\n",
+    );
+    repository.write("blog/web.yaml", &deployment("web", TOLERANT));
+    assert_eq!(
+        repository.workloads(),
+        ["default shop-web []", "default web-blog [rim]"]
+    );
+    assert_eq!(repository.findings("."), [""; 0]);
+    let warning = "warning: Kustomize patches may change Deployment shop-web";
+    repository.run("simulate -f .").expect(1, &[warning]);
+}
+
+#[test]
+fn a_patch_that_no_kustomization_uses_is_no_workload_but_a_misspelt_template_is_an_error() {
+    let repository = with_overlay(
+        TOLERANT,
+        "",
+        &format!("{HEAD}{NEW_IMAGE}").replace("web", "idle"),
+    );
+    repository.write("loose.yaml", &format!("{HEAD}spec: {{replicas: 2}}\n"));
+    assert_eq!(repository.workloads(), ["default web [rim]"]);
+    assert_eq!(
+        repository.unseen(),
+        ["Patch ./loose.yaml", "Patch ./prod/change.yaml"]
+    );
+    repository.write(
+        "loose.yaml",
+        &deployment("typo", "").replace("template", "templte"),
+    );
+    repository
+        .run("simulate -f .")
+        .expect(2, &["loose.yaml:1:1", "has no pod template"]);
+}
