@@ -147,6 +147,8 @@ impl<'a> Lists<'a> {
             has_metadata,
             body: body(),
             json_tree: Default::default(),
+            surroundings: Default::default(),
+            renamed: None,
         };
         if let Some(list) = self
             .open

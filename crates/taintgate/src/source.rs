@@ -1,20 +1,25 @@
 //! From the command line to a snapshot: files, the cluster, or both.
 
-use std::{collections::BTreeSet, path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
 use taintgate_analysis::{GatedSnapshot, changes::Succession};
 use taintgate_cluster::{Api, ApiError, Scope};
-use taintgate_manifest::{Duplicates, Found, Inputs, Problem, Record};
 use taintgate_model::{
     Builder, Snapshot,
     object::{Kind, Object},
     time::Timestamp,
+    unseen::{self, Unseen},
 };
 use taintgate_scheduler::Admission;
 
-use crate::{cluster_args::ClusterArgs, istio_args::IstioArgs, output};
+use crate::{
+    cluster_args::ClusterArgs,
+    files::{FileGaps, Unreadable, read_files},
+    istio_args::IstioArgs,
+    output,
+    progress::progress,
+};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct SourceArgs {
@@ -111,11 +116,15 @@ impl<'a> Source<'a> {
     pub(crate) async fn read(&self, scope: &Scope) -> Result<GatedSnapshot> {
         let mut builder = self.builder();
         if self.api.is_none() {
-            self.read_files(&self.args.files, &mut |object| builder.add(object))?;
+            let gaps = self.read_own_files(&mut |object| builder.add(object))?;
+            builder.unseen(gaps.unseen);
         } else {
             // Files are read first, so that a mistake in one shows at once.
             let mut objects = Vec::new();
-            self.read_files(&self.args.files, &mut |object| objects.push(object))?;
+            builder.unseen(
+                self.read_own_files(&mut |object| objects.push(object))?
+                    .unseen,
+            );
             self.read_cluster(scope, &mut builder).await?;
             objects.into_iter().for_each(|object| builder.add(object));
         }
@@ -129,13 +138,23 @@ impl<'a> Source<'a> {
         scope: &Scope,
     ) -> Result<(GatedSnapshot, GatedSnapshot, Succession)> {
         let (mut old, mut new) = (self.builder(), self.builder());
-        let (mut before, mut after) = (Vec::new(), Vec::new());
-        if self.api.is_none() {
-            self.read_files(base, &mut |object| old.add(object))?;
-            self.read_files(&self.args.files, &mut |object| new.add(object))?;
-        } else {
-            self.read_files(base, &mut |object| before.push(object))?;
-            self.read_files(&self.args.files, &mut |object| after.push(object))?;
+        let (mut before, mut after, is_live) = (Vec::new(), Vec::new(), self.api.is_some());
+        let gaps = self.read_own_files(&mut |object| {
+            if is_live {
+                after.push(object)
+            } else {
+                new.add(object)
+            }
+        })?;
+        // The change may be the one that mends a file.
+        let old_gaps = read_files(base, &self.namespace, Unreadable::Skip, &mut |object| {
+            if is_live {
+                before.push(object)
+            } else {
+                old.add(object)
+            }
+        })?;
+        if is_live {
             self.read_cluster(scope, &mut old).await?;
             new = old.clone();
         }
@@ -149,8 +168,17 @@ impl<'a> Source<'a> {
         deleted.retain(|id| !new.remove(id));
         before.into_iter().for_each(|object| old.add(object));
         after.into_iter().for_each(|object| new.add(object));
+        new.unseen(gaps.unseen);
+
         let (old, mut new, now) = (old.finish(), new.finish(), Timestamp::now());
-        let succession = Succession::new(&old, &mut new, deleted);
+        let mut succession = Succession::new(&old, &mut new, deleted);
+        let skipped = old_gaps
+            .skipped
+            .iter()
+            .map(|problem| format!("the base is read without {problem}"));
+        succession
+            .unchecked
+            .extend(gaps.warnings.into_iter().chain(skipped));
         let [old, new] =
             [old, new].map(|snapshot| GatedSnapshot::new(snapshot, self.admission(), now));
         Ok((old, new, succession))
@@ -170,46 +198,37 @@ impl<'a> Source<'a> {
             .map_err(unreachable_cluster)
     }
 
-    fn read_files(&self, paths: &[PathBuf], sink: &mut dyn FnMut(Object)) -> Result<()> {
+    /// Reads those of `-f`, and says on stderr what they leave out.
+    fn read_own_files(&self, sink: &mut dyn FnMut(Object)) -> Result<FileGaps> {
+        let (paths, mut any) = (&self.args.files, false);
         if paths.is_empty() {
-            return Ok(());
+            return Ok(FileGaps::default());
         }
-        let inputs = Inputs::find(paths)?;
-        let bar = progress(
-            "{spinner} Reading {wide_bar} {bytes}/{total_bytes}",
-            inputs.bytes(),
-        );
-        let (mut duplicates, mut warnings) = (Duplicates::new(&self.namespace), Vec::new());
-        let mut any = false;
-        let collect = |file, found: Found<Result<_, Problem>>| {
-            match found {
-                Found::Unreadable(problem) => return Err(problem),
-                Found::Warning(problem) => warnings.push(inputs.locate(file, problem).to_string()),
-                Found::Object(records) => {
-                    let (records, unplaced): (Vec<Record>, Option<Problem>) = records?;
-                    warnings.extend(unplaced.map(|own| inputs.locate(file, own).to_string()));
-                    for Record { at, object } in records {
-                        any = true;
-                        duplicates.see(object.id(), file, at);
-                        sink(object);
-                    }
-                }
-            }
-            Ok(())
-        };
-        inputs.read(
-            |_, manifest| manifest.records_to_place(),
-            collect,
-            |done| bar.set_position(done),
-        )?;
-        bar.finish_and_clear();
-        warnings.extend(duplicates.warnings(&inputs, |_| None));
-        warnings.iter().for_each(|warning| output::warn(warning));
+        let gaps = read_files(paths, &self.namespace, Unreadable::Fail, &mut |object| {
+            any = true;
+            sink(object);
+        })?;
+        gaps.warnings
+            .iter()
+            .for_each(|warning| output::warn(warning));
+        tell_of(&gaps.unseen);
+        // A repository may hold nothing but charts and releases, and the answer then says so.
         ensure!(
-            any || paths != self.args.files,
+            any || !gaps.unseen.is_empty() && paths.iter().any(|path| path.is_dir()),
             "the input has no node, pod, workload or TaintGate; check the paths given to -f"
         );
-        Ok(())
+        Ok(gaps)
+    }
+}
+
+/// Warns on stderr of each object that is left out, and gives one note for each cause of the rest.
+pub(crate) fn tell_of(all: &[Unseen]) {
+    let (objects, files): (Vec<_>, Vec<_>) = all.iter().partition(|own| own.object.is_some());
+    for own in objects {
+        output::warn(&format!("{}: {}", own.place(), own.reason()));
+    }
+    for note in unseen::notes(files) {
+        output::complain(&format!("note: {note}"));
     }
 }
 
@@ -220,19 +239,6 @@ pub(crate) fn unreachable_cluster(error: ApiError) -> anyhow::Error {
         ""
     };
     anyhow!("{}{advice}", error.with_advice("that right"))
-}
-
-/// Draws only if stderr is a terminal.
-pub(crate) fn progress(template: &str, length: u64) -> ProgressBar {
-    let style =
-        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
-    let bar = ProgressBar::new(length)
-        .with_style(style)
-        .with_finish(indicatif::ProgressFinish::AndClear);
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(200));
-    }
-    bar
 }
 
 /// For the commands that have nothing to say without nodes.

@@ -10,6 +10,7 @@ use taintgate_model::{
     taint::{Effect, Taint},
     text::some_among,
     time::whole_second,
+    unseen,
 };
 use taintgate_scheduler::{ClusterState, NewPod, NodeSet, without};
 
@@ -32,12 +33,8 @@ struct Auditor<'a> {
     tainted: NodeSet,
 }
 
-/// Audits the pool. `unseen` says what the input leaves out besides what the snapshot knows of.
-pub fn audit(
-    snapshot: &GatedSnapshot,
-    request: Request,
-    unseen: Vec<Str>,
-) -> Result<Audit, AuditError> {
+/// Audits the pool.
+pub fn audit(snapshot: &GatedSnapshot, request: Request) -> Result<Audit, AuditError> {
     let (pool, state) = (&request.resolve(snapshot)?, ClusterState::new(snapshot));
     let inside = hosts_of(pool, &state);
     let is_tainted = |host: &usize| {
@@ -65,11 +62,7 @@ pub fn audit(
             .collect(),
         occupants,
         not_judged: auditor.not_judged(),
-        unchecked: auditor
-            .unchecked(&makers)
-            .into_iter()
-            .chain(unseen)
-            .collect(),
+        unchecked: auditor.unchecked(&makers),
         pool: PoolDefinition {
             name: pool.name.clone(),
             taint_key: pool.taint_key.clone(),
@@ -304,6 +297,7 @@ impl Auditor<'_> {
     fn unchecked(&self, makers: &[Maker<'_>]) -> Vec<Str> {
         let (snapshot, selector) = (self.snapshot, &self.pool.node_selector);
         let mut all = snapshot.unchecked();
+        all.extend(unseen::notes(&snapshot.unseen).into_iter().map(Str::from));
         all.extend(
             snapshot
                 .malformed

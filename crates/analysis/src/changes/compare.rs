@@ -7,6 +7,7 @@ use taintgate_model::{
     dedicated::{DedicatedPool, Membership},
     object::{Kind, ObjectId, Placed, Workload},
     text::{some_among, some_of},
+    unseen,
 };
 use taintgate_scheduler::{FailureReason, Fit, NodeSet};
 
@@ -136,6 +137,7 @@ pub fn compare(
     gates.sort_by_key(|own| own.outcome);
 
     let mut unchecked = succession.unchecked;
+    unchecked.extend(unseen::notes(&new.unseen));
     unchecked.extend(new.unchecked().iter().map(ToString::to_string));
     unchecked.extend(
         doubts

@@ -15,7 +15,8 @@ pub struct Succession {
     pub(super) displaced: Vec<usize>,
     /// The workloads that the change deletes from a cluster that still has them.
     pub(super) deleted: BTreeSet<ObjectId>,
-    pub(super) unchecked: Vec<String>,
+    /// What a comparison of the two rests on without having checked it.
+    pub unchecked: Vec<String>,
 }
 
 impl Succession {

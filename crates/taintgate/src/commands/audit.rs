@@ -105,7 +105,7 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
     }
     warn_of_unread(&snapshot);
 
-    let report = audit(&snapshot, request, Vec::new())?;
+    let report = audit(&snapshot, request)?;
     let origin = match &source.api {
         Some(api) => format!("the cluster at {}", api.server()),
         None => joined(args.source.files.iter().map(|path| path.display()), ", "),

@@ -12,7 +12,8 @@ use taintgate_model::object::Kind;
 use super::Exit;
 use crate::{
     cluster_args::ClusterArgs,
-    source::{progress, require_nodes, warn_of_unread},
+    progress::progress,
+    source::{require_nodes, warn_of_unread},
 };
 
 pub(crate) async fn execute(cluster: &ClusterArgs) -> Result<Exit> {

@@ -66,9 +66,17 @@ fn summary(changes: &Changes) -> String {
         .map(|(count, noun, rest)| counted(count, noun) + rest);
     let mut summary = match changes.changes.len() {
         _ if changes.worse => format!("This change makes things worse: {}.", joined(harms, ", ")),
+        0 if changes.gates.is_empty() && !changes.unchecked.is_empty() => {
+            "Nothing changes in what could be checked.".into()
+        }
         0 if changes.gates.is_empty() => "This change does not alter where any pod can run.".into(),
         count => format!(
-            "Nothing gets worse. The change touches {}.",
+            "Nothing gets worse{}. The change touches {}.",
+            if changes.unchecked.is_empty() {
+                ""
+            } else {
+                " in what could be checked"
+            },
             counted(count, "workload")
         ),
     };
@@ -89,7 +97,7 @@ fn summary(changes: &Changes) -> String {
             counted(changes.old_problems, "workload")
         );
     }
-    if !changes.unchecked.is_empty() {
+    if changes.worse && !changes.unchecked.is_empty() {
         summary += " Not everything was checked.";
     }
     summary

@@ -270,3 +270,27 @@ fn the_base_may_be_empty_but_some_revision_must_have_nodes() {
         "{stderr}"
     );
 }
+
+#[test]
+fn what_a_comparison_cannot_see_is_in_its_answer() {
+    let whole = json!([node("web-1", &[]), sized(1, "1")]);
+    let release = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: shop}, spec: {chart: {}}}";
+    let twice = sized(1, "1").to_string();
+    for (old, new, expected) in [
+        ("", release, "1 HelmRelease"),
+        ("", &twice, "Deployment shop/web"),
+        ("a: [", "", "the base is read without old.yaml"),
+    ] {
+        let args = "simulate -f new.yaml -f in.json --base old.yaml --base in.json";
+        let (code, stdout, stderr) = run(
+            args,
+            &[("in.json", &whole), ("old.yaml", &old), ("new.yaml", &new)],
+        );
+        assert!(
+            code == 0
+                && stdout.starts_with("Nothing changes in what could be checked.")
+                && stdout.contains(expected),
+            "{stdout}{stderr}"
+        );
+    }
+}

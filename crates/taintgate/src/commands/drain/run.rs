@@ -30,11 +30,7 @@ use super::{
     args::Args,
     exec::{self, Claim},
 };
-use crate::{
-    output, render,
-    signal::shutdown,
-    source::{Source, progress},
-};
+use crate::{output, progress::progress, render, signal::shutdown, source::Source};
 
 const CONCURRENCY: usize = 32;
 /// The least time between two steps, and between two requests to evict one pod.

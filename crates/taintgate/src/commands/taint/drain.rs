@@ -23,7 +23,7 @@ use taintgate_model::{
 };
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::{output, signal::shutdown, source::progress, values::duration};
+use crate::{output, progress::progress, signal::shutdown, values::duration};
 
 const POLL: Duration = Duration::from_secs(1);
 /// Without a terminal, how often a line says what the drain is waiting for.
