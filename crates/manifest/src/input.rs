@@ -246,20 +246,21 @@ impl Inputs {
             ..
         } = &self.files[file].listed;
         let map = |manifest: &Manifest| {
-            if is_flux_kustomization(manifest) && !surroundings.is_patch {
+            if is_flux_kustomization(manifest) && !surroundings.usage.is_patch {
                 note_flux_kustomization(manifest, &self.name(file), real, &mut self.lock_gaps());
             }
             if manifest.is_terraform_plan() {
                 self.lock_gaps().has_terraform_plan = true;
             }
-            if let Some((name, written)) = manifest.renamed.clone() {
+            if let Some((name, written)) = manifest.renamed.as_deref().cloned() {
                 self.lock_gaps().renamed.insert(name, written);
             }
             map(manifest)
         };
         self.files[file].read(budget, &map, &mut |found| match found {
             Found::Unreadable(problem)
-                if surroundings.in_folder && excuse(path, &problem, &mut self.lock_gaps()) =>
+                if surroundings.usage.in_folder
+                    && excuse(path, &problem, &mut self.lock_gaps()) =>
             {
                 Ok(())
             }

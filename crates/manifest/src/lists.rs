@@ -147,7 +147,7 @@ impl<'a> Lists<'a> {
             has_metadata,
             body: body(),
             json_tree: Default::default(),
-            surroundings: Default::default(),
+            usage: Default::default(),
             renamed: None,
         };
         if let Some(list) = self

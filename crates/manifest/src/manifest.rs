@@ -32,21 +32,27 @@ pub struct Manifest {
     #[serde(skip)]
     pub(crate) json_tree: OnceLock<Tree>,
     #[serde(skip)]
-    pub(crate) surroundings: Surroundings,
+    pub(crate) usage: Usage,
     /// The name that a kustomization gives it, and the one that is written.
     #[serde(skip)]
-    pub(crate) renamed: Option<(Str, Str)>,
+    pub(crate) renamed: Option<Box<(Str, Str)>>,
 }
 
-/// What the files around it say of a file.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Surroundings {
+/// How a file came into the input, and what it is used for.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Usage {
     /// Whether it was found in a folder, so that nobody has said that it is a manifest.
     pub(crate) in_folder: bool,
     /// Whether a kustomization gives it as a patch.
     pub(crate) is_patch: bool,
     /// Whether the kustomization beside it makes no use of it.
     pub(crate) is_unlisted: bool,
+}
+
+/// What the files around it say of a file.
+#[derive(Debug, Default)]
+pub(crate) struct Surroundings {
+    pub(crate) usage: Usage,
     /// What a kustomization puts before and after its names.
     pub(crate) affixes: [Str; 2],
     /// The namespace that a kustomization puts its objects in.
@@ -86,11 +92,10 @@ pub struct Record {
 impl Manifest {
     /// The same, as the files around it make it.
     pub(crate) fn within(mut self, surroundings: &Surroundings) -> Self {
-        self.surroundings = surroundings.clone();
+        self.usage = surroundings.usage;
         // A chart's values may well have a `kind` or `metadata`, but seldom both.
         let Header { api_version, kind } = &self.header;
-        if surroundings.in_folder && api_version.is_none() && !(kind.is_some() && self.has_metadata)
-        {
+        if self.usage.in_folder && api_version.is_none() && !(kind.is_some() && self.has_metadata) {
             (self.header.kind, self.has_metadata) = (None, false);
         }
         if let Some(namespace) = &surroundings.namespace {
@@ -112,7 +117,7 @@ impl Manifest {
         {
             let name = Str::from(format!("{prefix}{written}{suffix}"));
             self.set_metadata("name", &name);
-            self.renamed = Some((name, written));
+            self.renamed = Some(Box::new((name, written)));
         }
         self
     }
@@ -132,12 +137,12 @@ impl Manifest {
 
     /// Whether it was found in a folder, where it may be a template or some other tool's file.
     pub fn is_in_folder(&self) -> bool {
-        self.surroundings.in_folder
+        self.usage.in_folder
     }
 
     /// Whether a kustomization gives it as a patch. It then has no records.
     pub fn is_patch(&self) -> bool {
-        self.surroundings.is_patch
+        self.usage.is_patch
     }
 
     /// `HelmRelease infra/dns`. Empty if it has no kind or name to tell.
@@ -302,7 +307,7 @@ impl Manifest {
         let is_bare = || self.pod_specs().is_empty() && !templates::holds_pods(self.tree());
         let cause = match &reading {
             _ if version.into_iter().chain(kind).any(is_placeholder) => Cause::Template,
-            _ if self.surroundings.is_unlisted && self.shape() == Shape::Partial => Cause::Patch,
+            _ if self.usage.is_unlisted && self.shape() == Shape::Partial => Cause::Patch,
             Err(_) if self.is_workload() && is_bare() => Cause::Patch,
             Err(problem) if has_placeholder(self.tree(), &|own| Some(own.at) == problem.at) => {
                 Cause::Template

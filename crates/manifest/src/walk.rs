@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use crate::{
     gaps::Gaps,
     kustomize::{Kustomizations, is_kustomization},
-    manifest::Surroundings,
+    manifest::{Surroundings, Usage},
     problem::{FileProblem, MAX_INPUT_BYTES, OVER_THE_LIMIT, Problem},
     repository::{admit, is_manifest, is_template, is_terraform},
 };
@@ -40,7 +40,7 @@ pub(crate) fn walk(paths: &[PathBuf], gaps: &mut Gaps) -> Result<Vec<Listed>, Fi
     let mut last = HashMap::new();
     for (index, file) in files.iter().enumerate() {
         let (at, in_folder) = last.entry(file.real.clone()).or_insert((index, true));
-        (*at, *in_folder) = (index, *in_folder && file.surroundings.in_folder);
+        (*at, *in_folder) = (index, *in_folder && file.surroundings.usage.in_folder);
     }
     let (mut kept, mut bytes) = (Vec::new(), 0);
     for (index, mut file) in files.into_iter().enumerate() {
@@ -55,7 +55,7 @@ pub(crate) fn walk(paths: &[PathBuf], gaps: &mut Gaps) -> Result<Vec<Listed>, Fi
                 Problem::anywhere(OVER_THE_LIMIT),
             ));
         }
-        file.surroundings.in_folder = in_folder;
+        file.surroundings.usage.in_folder = in_folder;
         kept.push(file);
     }
 
@@ -63,8 +63,8 @@ pub(crate) fn walk(paths: &[PathBuf], gaps: &mut Gaps) -> Result<Vec<Listed>, Fi
     let by_real: BTreeMap<_, _> = regular.map(|file| (&*file.real, &*file.path)).collect();
     let mut kustomizations = Kustomizations::among(&by_real, gaps);
     for file in &mut kept {
-        file.surroundings.is_patch = kustomizations.is_patch(&file.real);
-        file.surroundings.is_unlisted = kustomizations.is_unlisted(&file.real);
+        file.surroundings.usage.is_patch = kustomizations.is_patch(&file.real);
+        file.surroundings.usage.is_unlisted = kustomizations.is_unlisted(&file.real);
         file.surroundings.affixes = kustomizations.affixes(&file.real);
         file.surroundings.namespace = kustomizations.namespace(&file.real);
     }
@@ -115,7 +115,10 @@ impl Listed {
             path,
             size,
             surroundings: Surroundings {
-                in_folder,
+                usage: Usage {
+                    in_folder,
+                    ..Usage::default()
+                },
                 ..Surroundings::default()
             },
         }
