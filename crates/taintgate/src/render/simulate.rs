@@ -140,6 +140,9 @@ pub(super) fn summary(simulation: &Simulation<'_>) -> String {
     for (count, noun, rest) in also.into_iter().filter(|(count, ..)| *count > 0) {
         summary += &format!(" {} {rest}.", counted(count, noun));
     }
+    if simulation.state.host_count() == 0 && stuck > 0 {
+        summary += " The input has no node or node pool, so this says nothing about a cluster.";
+    }
     summary + &unseen::summary(&simulation.state.snapshot().unseen)
 }
 
