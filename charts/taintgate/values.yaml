@@ -68,6 +68,13 @@ nodePolicy:
   # A ValidatingAdmissionPolicy that lets the controller change only taints and its own annotation.
   enabled: true
 
+# Rights that a gate's timeout may need. The policy above confines both.
+nodeRepair:
+  # For timeout.condition: patch on nodes/status.
+  setConditions: false
+  # For timeout.action Replace: delete on nodes.
+  deleteNodes: false
+
 # Node pools that only some namespaces may use. For example:
 #   - name: payments
 #     taintKey: example.com/payments

@@ -9,11 +9,14 @@ use anyhow::{Context, Result, ensure};
 use taintgate_chaos::{Plan, Promise};
 use taintgate_testkit::repository;
 
-const PROMISES: [Promise; 4] = [
+const PROMISES: [Promise; 7] = [
     Promise::OpensOnlyWhenPassed,
     Promise::KeepsForeignTaints,
     Promise::KeepsToTheCap,
     Promise::OpensInTheEnd,
+    Promise::KeepsToMaxReplaced,
+    Promise::SparesOpenedNodes,
+    Promise::SparesWorkloads,
 ];
 
 #[derive(clap::Args)]
@@ -25,11 +28,18 @@ pub(crate) struct Options {
     #[arg(long, value_name = "SECONDS", default_value_t = 120)]
     duration: u64,
     /// Instead of injecting faults, make the controller break this promise, to see the checker fail
-    #[arg(long = "break", value_name = "PROMISE", value_parser = clap::value_parser!(u8).range(1..=4))]
-    broken: Option<u8>,
+    #[arg(long = "break", value_name = "PROMISE", value_parser = breakable)]
+    broken: Option<Promise>,
     /// Run this build of taintgate, such as an earlier release, instead of the checkout's
     #[arg(long, value_name = "FILE")]
     pub(crate) binary: Option<PathBuf>,
+}
+
+fn breakable(number: &str) -> Result<Promise, &'static str> {
+    let found = PROMISES
+        .into_iter()
+        .find(|promise| number.parse() == Ok(*promise as u8));
+    found.ok_or("expected 1 to 4, or 6 to 8")
 }
 
 pub(crate) fn run(taintgate: &Path, options: &Options) -> Result<()> {
@@ -38,9 +48,7 @@ pub(crate) fn run(taintgate: &Path, options: &Options) -> Result<()> {
         seed,
         duration: Duration::from_secs(options.duration),
         hurry: false,
-        broken: options
-            .broken
-            .map(|promise| PROMISES[usize::from(promise) - 1]),
+        broken: options.broken,
         evidence: repository().join(format!("target/chaos/{seed}")),
     };
     println!(

@@ -276,6 +276,9 @@ spec:
                           condition:
                             description: The node has this condition.
                             properties:
+                              fresh:
+                                description: "After a reboot, count the condition only once its lastHeartbeatTime has changed. Leave it off for an agent that writes its condition only once. Default: false."
+                                type: boolean
                               status:
                                 description: "The status to wait for, in quotes. Default: \"True\". A missing condition has no status."
                                 enum:
@@ -320,6 +323,24 @@ spec:
                             required:
                             - namespace
                             - name
+                            type: object
+                          devices:
+                            description: A DRA driver has published this many devices in the node's ResourceSlices.
+                            properties:
+                              atLeast:
+                                description: "The least number of devices. Only the newest generation of each pool counts, and only once all its slices are there. Default: 1."
+                                format: int64
+                                type: integer
+                                x-kubernetes-validations:
+                                - message: must be at least 1
+                                  rule: self >= 1
+                              driver:
+                                description: The driver's name, such as gpu.nvidia.com.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - driver
                             type: object
                           label:
                             description: The node has this label.
@@ -427,15 +448,18 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - message: >-
-                            must have exactly one of allDaemonSets, condition, csiDriver, daemonSet, label,
-                            pod, resource
-                          rule: "(has(self.allDaemonSets) ? 1 : 0) + (has(self.condition) ? 1 : 0) + (has(self.csiDriver) ? 1 : 0) + (has(self.daemonSet) ? 1 : 0) + (has(self.label) ? 1 : 0) + (has(self.pod) ? 1 : 0) + (has(self.resource) ? 1 : 0) == 1"
+                            must have exactly one of allDaemonSets, condition, csiDriver, daemonSet,
+                            devices, label, pod, resource
+                          rule: "(has(self.allDaemonSets) ? 1 : 0) + (has(self.condition) ? 1 : 0) + (has(self.csiDriver) ? 1 : 0) + (has(self.daemonSet) ? 1 : 0) + (has(self.devices) ? 1 : 0) + (has(self.label) ? 1 : 0) + (has(self.pod) ? 1 : 0) + (has(self.resource) ? 1 : 0) == 1"
                       maxItems: 32
                       minItems: 1
                       type: array
                     condition:
                       description: The node has this condition.
                       properties:
+                        fresh:
+                          description: "After a reboot, count the condition only once its lastHeartbeatTime has changed. Leave it off for an agent that writes its condition only once. Default: false."
+                          type: boolean
                         status:
                           description: "The status to wait for, in quotes. Default: \"True\". A missing condition has no status."
                           enum:
@@ -480,6 +504,24 @@ spec:
                       required:
                       - namespace
                       - name
+                      type: object
+                    devices:
+                      description: A DRA driver has published this many devices in the node's ResourceSlices.
+                      properties:
+                        atLeast:
+                          description: "The least number of devices. Only the newest generation of each pool counts, and only once all its slices are there. Default: 1."
+                          format: int64
+                          type: integer
+                          x-kubernetes-validations:
+                          - message: must be at least 1
+                            rule: self >= 1
+                        driver:
+                          description: The driver's name, such as gpu.nvidia.com.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                      required:
+                      - driver
                       type: object
                     label:
                       description: The node has this label.
@@ -588,8 +630,8 @@ spec:
                   x-kubernetes-validations:
                   - message: >-
                       must have exactly one of allDaemonSets, anyOf, condition, csiDriver, daemonSet,
-                      label, pod, resource
-                    rule: "(has(self.allDaemonSets) ? 1 : 0) + (has(self.anyOf) ? 1 : 0) + (has(self.condition) ? 1 : 0) + (has(self.csiDriver) ? 1 : 0) + (has(self.daemonSet) ? 1 : 0) + (has(self.label) ? 1 : 0) + (has(self.pod) ? 1 : 0) + (has(self.resource) ? 1 : 0) == 1"
+                      devices, label, pod, resource
+                    rule: "(has(self.allDaemonSets) ? 1 : 0) + (has(self.anyOf) ? 1 : 0) + (has(self.condition) ? 1 : 0) + (has(self.csiDriver) ? 1 : 0) + (has(self.daemonSet) ? 1 : 0) + (has(self.devices) ? 1 : 0) + (has(self.label) ? 1 : 0) + (has(self.pod) ? 1 : 0) + (has(self.resource) ? 1 : 0) == 1"
                 maxItems: 32
                 minItems: 1
                 type: array
@@ -685,10 +727,11 @@ spec:
                 description: "What to do about a node that is held too long. Absent: wait for ever, without alarm."
                 properties:
                   action:
-                    description: "Hold (the default): stay shut and raise the alarm. Release: open the node anyway."
+                    description: "Hold (the default): stay shut and raise the alarm. Release: open the node anyway. Replace: stay shut, and delete the Node so that Karpenter makes another, provided that it has never opened and runs only DaemonSets' and static pods."
                     enum:
                     - Hold
                     - Release
+                    - Replace
                     type: string
                   after:
                     description: >-
@@ -701,15 +744,51 @@ spec:
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?(ms|s|m|h))+$')
                     - message: must be longer than 0s; for no timeout, leave timeout out
                       rule: "!self.matches('^[0.msh]+$')"
+                  condition:
+                    description: >-
+                      The type of a Node condition for repair tools, such as GateFailed. It is True
+                      while the node is held past the timeout, and turns False when it opens.
+                    maxLength: 317
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        must be an optional DNS prefix and a slash, then 1 to 63 letters, digits, '-',
+                        '_' or '.' that start and end with a letter or digit, such as
+                        example.com/not-ready
+                      rule: >-
+                        self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && self.indexOf('/') <= 253
+                    - message: >-
+                        Kubernetes manages this condition itself; use a type of your own, such as
+                        GateFailed
+                      rule: >-
+                        self != 'Ready' && self != 'MemoryPressure' && self != 'DiskPressure' && self
+                        != 'PIDPressure' && self != 'NetworkUnavailable'
+                  maxReplaced:
+                    description: "With Replace: how many nodes of one NodePool may be deleted before a new node of that pool passes the gate, or this spec changes. Default: 3."
+                    format: int64
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: "must be from 1 to 1000; to replace no node, use action: Hold"
+                      rule: self >= 1 && self <= 1000
                 required:
                 - after
                 type: object
+                x-kubernetes-validations:
+                - message: "maxReplaced needs action: Replace; set that, or leave maxReplaced out"
+                  rule: "!has(self.maxReplaced) || has(self.action) && self.action == 'Replace'"
             required:
             - taint
             - requires
             type: object
+            x-kubernetes-validations:
+            - message: >-
+                timeout.condition must not be a condition that the gate requires, since the
+                gate would then write its own evidence
+              rule: "!has(self.timeout) || !has(self.timeout.condition) || self.requires.all(r, (!has(r.condition) || r.condition.type != self.timeout.condition) && (!has(r.anyOf) || r.anyOf.all(a, (!has(a.condition) || a.condition.type != self.timeout.condition))))"
           status:
-            description: What the controller last saw. Its size does not depend on the number of nodes.
+            description: >-
+              What the controller last saw. Its size does not depend on the number of nodes
+              in the cluster.
             properties:
               behindGate:
                 description: >-
@@ -747,7 +826,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: "Ready: the gate is valid and can see all that it needs. Open: no node is held. Deadlocked, TimedOut, RetaintLimited: some node is. Released: taintgate.dev/release-until is in force."
+                description: "Ready: the gate is valid, can see all that it needs, and has the rights that it needs. Open: no node is held. Deadlocked, TimedOut, RetaintLimited: some node is. Released: taintgate.dev/release-until is in force. ReplaceLimited: some pool is at maxReplaced."
                 items:
                   description: One aspect of the gate's state.
                   properties:
@@ -769,7 +848,7 @@ spec:
                       description: True or False.
                       type: string
                     type:
-                      description: Ready, Open, Deadlocked, TimedOut, RetaintLimited or Released.
+                      description: Ready, Open, Deadlocked, TimedOut, RetaintLimited, Released or ReplaceLimited.
                       type: string
                   required:
                   - type
@@ -812,10 +891,62 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              notReplaced:
+                description: "Nodes past the timeout that action: Replace leaves alone, and why. At most twenty."
+                items:
+                  description: One held node.
+                  properties:
+                    cause:
+                      description: What it is waiting for, down to the pod.
+                      type: string
+                    node:
+                      description: The node's name.
+                      type: string
+                  type: object
+                type: array
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
+              replacements:
+                description: "The nodes that action: Replace has deleted, oldest first: all that count towards maxReplaced, and the latest ten others. Each is stored before its deletion."
+                items:
+                  description: One node that the gate has deleted, or is deleting.
+                  properties:
+                    cause:
+                      description: What the node was waiting for.
+                      type: string
+                    cleared:
+                      description: >-
+                        Whether a new node of the pool has passed the gate since, so that this no
+                        longer counts.
+                      type: boolean
+                    deleted:
+                      description: Whether the deletion is known to have happened.
+                      type: boolean
+                    generation:
+                      description: >-
+                        The generation of the spec that deleted it. Only the present one counts towards
+                        maxReplaced.
+                      format: int64
+                      type: integer
+                    node:
+                      description: The node's name.
+                      type: string
+                    nodePool:
+                      description: The node's label karpenter.sh/nodepool. Empty if it had none.
+                      type: string
+                    resourceVersion:
+                      description: The version of the node that the deletion asserts.
+                      type: string
+                    time:
+                      description: When the deletion was begun.
+                      type: string
+                    uid:
+                      description: The node's UID.
+                      type: string
+                  type: object
+                type: array
               summary:
                 description: What most needs attention, in one line. Empty when nothing does.
                 type: string

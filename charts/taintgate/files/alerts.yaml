@@ -45,6 +45,18 @@ groups:
           summary: Gate {{ $labels.gate }} is at retaint.maxNodes, and leaves {{ $value }} failing node(s) open.
           description: Their RetaintLimited events name them. Look for a common cause before raising the cap.
 
+      - alert: TaintgateReplaceLimitReached
+        expr: |
+          max by (gate) (
+            taintgate_pools_replace_limited{job="taintgate"} > 0
+            and on (instance) taintgate_leader{job="taintgate"} == 1
+          )
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Gate {{ $labels.gate }} is at timeout.maxReplaced, and has stopped replacing nodes in {{ $value }} pool(s).
+          description: New nodes keep failing there. `taintgate status` names the pools, and what the nodes wait for.
+
       - alert: TaintgateEmergencyRelease
         expr: |
           max by (gate) (

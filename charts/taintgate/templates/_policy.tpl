@@ -23,6 +23,10 @@ matchConstraints:
 {{/* Matches the controller's changes to nodes, and nobody else's. */}}
 {{- define "taintgate.matchController" -}}
 {{ include "taintgate.match" (dict "operations" (list "UPDATE") "resources" (list "nodes")) }}
+{{ include "taintgate.byController" . }}
+{{- end }}
+
+{{- define "taintgate.byController" -}}
 matchConditions:
   - name: by-the-controller
     expression: >-

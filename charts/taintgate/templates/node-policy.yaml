@@ -47,4 +47,52 @@ spec:
       reason: Forbidden
 ---
 {{ include "taintgate.binding" (dict "name" "taintgate-node-writes" "action" "Deny") }}
+---
+# This and the next are there before nodeRepair grants their rights, so that those are never unconfined.
+# A write to nodes/status can change a node's metadata too.
+{{ include "taintgate.policy" "taintgate-node-conditions" }}
+spec:
+  failurePolicy: Fail
+  {{- include "taintgate.match" (dict "operations" (list "UPDATE") "resources" (list "nodes/status")) | nindent 2 }}
+  {{- include "taintgate.byController" . | nindent 2 }}
+  variables:
+    - name: kubernetesConditions
+      expression: "['Ready', 'MemoryPressure', 'DiskPressure', 'PIDPressure', 'NetworkUnavailable']"
+    - name: status
+      expression: >-
+        {{- include "taintgate.changed" (dict "old" "dyn(oldObject.status)" "new" "dyn(object.status)" "except" (list "conditions")) | nindent 8 }}
+    - name: metadata
+      expression: >-
+        {{- include "taintgate.changed" (dict "old" "dyn(oldObject.metadata)" "new" "dyn(object.metadata)" "except" (list "managedFields" "generation")) | nindent 8 }}
+  validations:
+    - expression: size(variables.status) == 0
+      messageExpression: >-
+        'through nodes/status, taintgate may change only conditions; leave status.' + variables.status[0] + ' as it is'
+      reason: Forbidden
+    - expression: size(variables.metadata) == 0
+      messageExpression: >-
+        'through nodes/status, taintgate may change only conditions; leave metadata.' + variables.metadata[0] + ' as it is'
+      reason: Forbidden
+    - expression: >-
+        object.status.?conditions.orValue([]).filter(c, c.type in variables.kubernetesConditions) ==
+        oldObject.status.?conditions.orValue([]).filter(c, c.type in variables.kubernetesConditions)
+      message: taintgate may not change the conditions that Kubernetes manages; give timeout.condition a type of your own
+      reason: Forbidden
+---
+{{ include "taintgate.binding" (dict "name" "taintgate-node-conditions" "action" "Deny") }}
+---
+{{ include "taintgate.policy" "taintgate-node-deletions" }}
+spec:
+  failurePolicy: Fail
+  {{- include "taintgate.match" (dict "operations" (list "DELETE") "resources" (list "nodes")) | nindent 2 }}
+  {{- include "taintgate.byController" . | nindent 2 }}
+  validations:
+    - expression: oldObject.metadata.?labels[?'karpenter.sh/initialized'].orValue('') != 'true'
+      message: taintgate may not delete a node that is labelled karpenter.sh/initialized=true
+      reason: Forbidden
+    - expression: "'karpenter.sh/termination' in oldObject.metadata.?finalizers.orValue([])"
+      message: taintgate may not delete a node that lacks the finalizer karpenter.sh/termination
+      reason: Forbidden
+---
+{{ include "taintgate.binding" (dict "name" "taintgate-node-deletions" "action" "Deny") }}
 {{- end }}

@@ -13,6 +13,16 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch, patch]
+  {{- if (.Values.nodeRepair).deleteNodes }}
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [delete]
+  {{- end }}
+  {{- if (.Values.nodeRepair).setConditions }}
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
+  {{- end }}
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
@@ -27,6 +37,9 @@ rules:
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
     resources: [csinodes]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices]
     verbs: [list, watch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -2,7 +2,7 @@
 
 use std::{cell::LazyCell, collections::BTreeMap, ops::Deref, sync::OnceLock};
 
-use taintgate_gate::{Facts, Gate, Verdict, gates_of};
+use taintgate_gate::{Facts, Gate, NotReplaced, Verdict, gates_of};
 use taintgate_model::{
     Snapshot, Str,
     object::{Node, Workload},
@@ -25,6 +25,7 @@ pub struct GatedSnapshot {
     pub now: Timestamp,
     admission: Admission,
     refused_agents: OnceLock<BTreeMap<Str, (usize, FailureReason)>>,
+    workloads_by_node: OnceLock<BTreeMap<Str, NotReplaced>>,
 }
 
 /// A `--taint` cannot be applied.
@@ -51,6 +52,7 @@ impl GatedSnapshot {
             now,
             admission,
             refused_agents: OnceLock::new(),
+            workloads_by_node: OnceLock::new(),
         }
     }
 
@@ -79,6 +81,16 @@ impl GatedSnapshot {
                 .collect()
         };
         self.refused_agents.get_or_init(find).get(daemon_set)
+    }
+
+    /// The pod that keeps the node from being replaced, if the snapshot has one.
+    pub(crate) fn workload_on(&self, node: &str) -> Option<&NotReplaced> {
+        let find = || {
+            let pods = self.pods.iter().rev();
+            pods.filter_map(|pod| Some((pod.node()?.clone(), NotReplaced::workload_among([pod])?)))
+                .collect()
+        };
+        self.workloads_by_node.get_or_init(find).get(node)
     }
 
     /// Applies the edits to their hosts, all at once.

@@ -6,7 +6,7 @@ use taintgate_model::{
     Host, Str, object::Kind, taint::Taint, text::joined, time::Timestamp, well_known,
 };
 
-use crate::gated::GatedSnapshot;
+use crate::{gated::GatedSnapshot, repairs::not_replaced};
 
 /// One node held by one gate, or by a startup taint that no gate lifts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -33,6 +33,9 @@ pub struct Hold {
     pub deadlock: Vec<String>,
     /// Whether it is past the gate's timeout.
     pub timed_out: bool,
+    /// Why a gate with `Replace` leaves it alone all the same, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_replaced: Option<String>,
     /// Whether the gate itself passes, so that something else keeps its taint there.
     #[serde(skip)]
     pub passes: bool,
@@ -61,6 +64,7 @@ pub(crate) fn holds(snapshot: &GatedSnapshot, host: &Host, verdicts: &[Verdict])
             since: verdict.held_since.filter(|since| *since < snapshot.now),
             deadlock: deadlock_chain(verdict, verdicts),
             timed_out: verdict.timed_out,
+            not_replaced: not_replaced(snapshot, &host.node, verdict),
             passes: verdict.pass.is_some(),
         })
     });

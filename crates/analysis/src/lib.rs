@@ -12,8 +12,10 @@ pub mod forecast;
 mod gated;
 mod holds;
 mod near_miss;
+mod repairs;
 pub mod simulate;
 
 pub use gated::{EditError, GatedSnapshot};
 pub use holds::Hold;
 pub use near_miss::near_miss;
+pub use repairs::ReplaceLimit;

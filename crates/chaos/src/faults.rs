@@ -95,6 +95,7 @@ impl Cluster {
         );
         let etcd = Etcd::record(&plane.etcd_url, &record);
         plane.apply(&repository().join("deploy/rbac.yaml"));
+        plane.api.grant_node_repair();
         plane.install_crd(taintgate);
         Self {
             replicas: Mutex::default(),

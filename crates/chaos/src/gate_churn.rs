@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use taintgate_testkit::{Api, eventually_within};
 
 use crate::{
-    objects::{GATE_PREFIX, RELEASE_UNTIL},
+    objects::{GATE_PREFIX, RELEASE_UNTIL, REPLACE_KEY, REPLACE_LABEL},
     random::{ShuffledCycle, millis, pick},
     stop::StopSignal,
 };
@@ -16,6 +16,8 @@ use crate::{
 const SINGLES: [&str; 3] = ["mesh", "gpu", "burn-in"];
 /// These come and go together, as the gates of one file do.
 const PAIR: [&str; 2] = ["left", "right"];
+/// It goes only with the CRD, since any change of its spec lets it delete more nodes.
+const REPLACER: &str = "replace";
 const GATES: &str = "/apis/taintgate.dev/v1alpha1/taintgates";
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 /// Long enough for the API server to restart on a busy machine.
@@ -51,6 +53,7 @@ impl GateChurn {
         };
         gates.apply(&SINGLES);
         gates.apply(&PAIR);
+        gates.apply(&[REPLACER]);
         gates
     }
 
@@ -82,7 +85,7 @@ impl GateChurn {
                     eventually_within(PATIENCE, "the CRD is made again", || {
                         self.api.call("POST", CRDS, &self.crd).is_ok()
                     });
-                    self.apply(&[&SINGLES[..], &PAIR].concat());
+                    self.apply(&[&SINGLES[..], &PAIR, &[REPLACER]].concat());
                 }
             }
         }
@@ -167,6 +170,12 @@ impl GateChurn {
                 "requires": [{"daemonSet": {"namespace": "default", "name": "gpu"}}, {"condition": {"type": "DriverReady"}}],
                 "timeout": {"after": "10s", "action": pick(rng, &["Hold", "Hold", "Release"])},
                 "retaint": {"when": ["Failure"], "after": "0s", "maxNodes": cap, "key": key("degraded")},
+            }),
+            REPLACER => json!({
+                "taint": {"key": REPLACE_KEY},
+                "nodeSelector": {"matchLabels": {"karpenter.sh/registered": "true"}},
+                "requires": [{"label": {"key": REPLACE_LABEL}}],
+                "timeout": {"after": "1s", "action": "Replace", "maxReplaced": 2, "condition": "GateFailed"},
             }),
             "left" | "right" => json!({
                 "taint": {"key": key("pair")},

@@ -1,7 +1,7 @@
 //! Runs two replicas of the real controller under random faults, and checks what they wrote.
 //!
 //! ```text
-//! node churn, gate churn ──────────┐
+//! node, pool and gate churn ───────┐
 //! replica ──► proxy ──► kube-apiserver ──► etcd
 //!               │ what it was told,          │ every version, in order
 //!               │ and what it wrote          │
@@ -21,6 +21,7 @@ mod gate_churn;
 mod history;
 mod node_churn;
 mod objects;
+mod pool_churn;
 mod random;
 mod replica;
 mod stop;
@@ -40,7 +41,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use self::{
     faults::Cluster, gate_churn::GateChurn, history::SharedHistory, node_churn::NodeChurn,
-    replica::Replica, stop::StopSignal,
+    pool_churn::PoolChurn, replica::Replica, stop::StopSignal,
 };
 
 /// What "soon" means in promise 4: a lease, a write's deadline and a backoff, then the minute for
@@ -150,6 +151,8 @@ fn run_faults(
     thread::scope(|scope| {
         let _abort = Abort([end, calm]);
         scope.spawn(|| nodes.churn(calm));
+        let mut pools = PoolChurn::new(cluster.plane.lock().api.clone(), rng.fork());
+        scope.spawn(move || pools.churn(calm));
         let tracks = [
             Cluster::disrupt_network,
             Cluster::disrupt_server,
@@ -224,6 +227,7 @@ impl fmt::Display for Report {
             writes,
             removed,
             added,
+            deleted,
             violations,
         } = &self.findings;
         for (fault, count) in &self.faults {
@@ -232,7 +236,7 @@ impl fmt::Display for Report {
         writeln!(f, "The leader changed {} times.", self.leader_changes)?;
         writeln!(
             f,
-            "{writes} node writes removed {removed} taints and added {added}."
+            "{writes} node writes removed {removed} taints, added {added}, and deleted {deleted} nodes."
         )?;
         if let Some((held, time)) = self.recovery {
             writeln!(
@@ -241,7 +245,7 @@ impl fmt::Display for Report {
             )?;
         }
         if violations.is_empty() {
-            writeln!(f, "All five promises held.")?;
+            writeln!(f, "All eight promises held.")?;
         }
         violations
             .iter()

@@ -312,7 +312,7 @@ fn is_ready(pod: &Value) -> bool {
     pod["status"]["conditions"][0]["status"] == "True"
 }
 
-fn stamped(mut node: Value) -> Value {
+pub(crate) fn stamped(mut node: Value) -> Value {
     node["metadata"]["annotations"] = json!({STAMP: Timestamp::now()});
     node
 }

@@ -11,6 +11,12 @@ use serde_json::Value;
 pub(crate) const STAMP: &str = "chaos.test/stamp";
 pub(crate) const RELEASE_UNTIL: &str = "taintgate.dev/release-until";
 pub(crate) const KARPENTER: &str = "karpenter.sh/unregistered";
+pub(crate) const FINALIZER: &str = "karpenter.sh/termination";
+pub(crate) const INITIALIZED: &str = "karpenter.sh/initialized";
+pub(crate) const NODE_POOL: &str = "karpenter.sh/nodepool";
+/// The key of the gate that replaces nodes, and the label that it waits for.
+pub(crate) const REPLACE_KEY: &str = "gate.test/replace";
+pub(crate) const REPLACE_LABEL: &str = "booted";
 /// What the keys of all gates start with. Any other taint is foreign.
 pub(crate) const GATE_PREFIX: &str = "gate.test/";
 
@@ -20,6 +26,8 @@ pub(crate) type Labels = BTreeMap<String, String>;
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Metadata {
     pub(crate) uid: String,
+    pub(crate) generation: i64,
+    pub(crate) finalizers: Vec<String>,
     pub(crate) creation_timestamp: Timestamp,
     pub(crate) deletion_timestamp: Option<Timestamp>,
     pub(crate) labels: Labels,
@@ -35,6 +43,7 @@ impl Metadata {
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Owner {
+    pub(crate) kind: String,
     pub(crate) uid: String,
 }
 
@@ -170,9 +179,11 @@ pub(crate) enum Requirement {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Timeout {
     pub(crate) after: SignedDuration,
     pub(crate) action: String,
+    pub(crate) max_replaced: Option<usize>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

@@ -49,8 +49,11 @@ impl Replica {
         });
         proxy.tap(move |call, answer| {
             log.answer(call, answer);
-            if let Some((promise, watch)) = broken.zip(watch_name(call)) {
-                defect::falsify_response(promise, watch, answer);
+            let on_a_node = parameter(call, "fieldSelector")
+                .is_some_and(|field| field.starts_with("spec.nodeName"));
+            let subject = watch_name(call).or(on_a_node.then_some(defect::PODS_OF_A_NODE));
+            if let Some((promise, subject)) = broken.zip(subject) {
+                defect::falsify_response(promise, subject, answer);
             }
         });
         let mut command = Controller::command(&plane.sandbox, taintgate, &proxy.kubeconfig);
@@ -93,7 +96,7 @@ impl Recorder {
                 .lock()
                 .insert((call.at, call.uri.clone()), writes.len());
             writes.push(Write {
-                node: last_segment(call).into(),
+                node: call.uri.split(['/', '?']).nth(4).unwrap_or_default().into(),
                 sent: Timestamp::now(),
                 outcome: Outcome::Unknown,
             });
@@ -126,8 +129,10 @@ impl Recorder {
         }
     }
 
+    /// A list of one node tells the controller's cache nothing.
     fn note_delivered(&self, call: &Call, revision: Revision) {
-        if let Some(watch) = watch_name(call) {
+        if let Some(watch) = watch_name(call).filter(|_| parameter(call, "fieldSelector").is_none())
+        {
             let delivered = &mut self.record.lock().processes[self.index].delivered;
             delivered
                 .entry(watch.into())

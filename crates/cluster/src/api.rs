@@ -18,7 +18,8 @@ const READ_DEADLINE: Duration = Duration::from_secs(65);
 /// write would get past a webhook that hangs and fails open.
 const WRITE_DEADLINE: Duration = Duration::from_secs(38);
 
-const JSON: &str = "application/json";
+pub(crate) const JSON: &str = "application/json";
+pub(crate) const MERGE_PATCH: &str = "application/merge-patch+json";
 /// Asks for an answer that is only the object's metadata.
 pub(crate) const ONLY_METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -127,8 +128,7 @@ impl Api {
         patch: &impl Serialize,
     ) -> Result<T, ApiError> {
         let request = Request::patch(path).header(header::ACCEPT, ONLY_METADATA);
-        self.submit(request, "application/merge-patch+json", patch)
-            .await
+        self.submit(request, MERGE_PATCH, patch).await
     }
 
     async fn call<T: DeserializeOwned>(

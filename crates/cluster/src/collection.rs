@@ -57,6 +57,9 @@ impl Collection {
             },
             Source::DaemonSets(namespace) => Self::all(Kind::DaemonSet).within(namespace.clone()),
             Source::CsiNodes => Self::all(Kind::CsiNode),
+            Source::ResourceSlices(driver) => {
+                Self::all(Kind::ResourceSlice).with_field("spec.driver", driver)
+            }
         }
     }
 

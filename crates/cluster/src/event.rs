@@ -28,11 +28,17 @@ pub enum Reason {
     WriteDenied,
     /// Someone else opened a node that a gate would hold.
     TaintRemovedEarly,
+    /// A gate deleted the node, so that Karpenter makes another.
+    NodeReplaced,
+    /// A gate would delete the node, but its pool has reached `maxReplaced`.
+    ReplaceLimited,
+    /// A gate with `Replace` leaves the node alone for another reason.
+    NodeNotReplaced,
 }
 
 impl Reason {
     /// Every reason.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 10] = [
         Self::TaintRemoved,
         Self::TaintAdded,
         Self::GateTimedOut,
@@ -40,6 +46,9 @@ impl Reason {
         Self::RetaintLimited,
         Self::WriteDenied,
         Self::TaintRemovedEarly,
+        Self::NodeReplaced,
+        Self::ReplaceLimited,
+        Self::NodeNotReplaced,
     ];
 }
 

@@ -93,6 +93,9 @@ impl Mirror {
                     _ => {
                         (watch.objects.values())
                             .for_each(|Keyed(_, object)| builder.add(object.clone()));
+                        if watch.store.absent {
+                            builder.unserved(collection.kind);
+                        }
                         if collection.is_whole() {
                             builder.listed(collection.kind);
                         }

@@ -111,11 +111,15 @@ impl Scope {
         }
         for source in WatchPlan::of_snapshot(so_far, &gates_of(so_far)).watched {
             // A DaemonSet says why a pod that a gate selects by its labels is missing, too.
-            if source != Source::CsiNodes {
+            if matches!(source, Source::Pods(_) | Source::DaemonSets(_)) {
                 lists.insert(Collection::all(Kind::DaemonSet));
             }
             match (&source, &self.pods) {
                 (Source::DaemonSets(_), _) | (Source::Pods(_), Pods::All(_)) => {}
+                // Predictions list them all, and none is to be read twice.
+                (Source::ResourceSlices(_), _) => {
+                    lists.insert(Collection::all(Kind::ResourceSlice));
+                }
                 _ => drop(lists.insert(Collection::of(&source))),
             }
         }

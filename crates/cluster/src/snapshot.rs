@@ -93,7 +93,10 @@ impl Reader<'_> {
             return Ok(());
         };
         match self.api.served(list, &error).await {
-            Served::No => Ok(()),
+            Served::No => {
+                self.builder.borrow_mut().unserved(list.kind);
+                Ok(())
+            }
             Served::As(other) => self.list(&other).await,
             Served::Unknown => Err(error),
         }

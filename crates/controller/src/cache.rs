@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use taintgate_cluster::WatchEvent;
-use taintgate_gate::{Facts, Gate, GateStatus, Health, PodQuery, Source, WatchPlan};
+use taintgate_gate::{Facts, Gate, GateStatus, Health, Latch, PodQuery, Source, WatchPlan};
 use taintgate_model::{
     Interner, StoreChange, Str, Touched, Watched,
-    object::{Agent, CsiNode, DaemonSet, Node, NodeCondition, Resources, TaintGate},
+    object::{Agent, CsiNode, DaemonSet, Node, NodeCondition, NodeSlice, Resources, TaintGate},
     time::Timestamp,
 };
 use tracing::debug;
@@ -24,6 +24,7 @@ pub(crate) enum Update {
     Pods(PodQuery, WatchEvent<Agent>),
     DaemonSets(Option<Str>, WatchEvent<DaemonSet>),
     CsiNodes(WatchEvent<CsiNode>),
+    ResourceSlices(Str, WatchEvent<NodeSlice>),
 }
 
 #[derive(Default)]
@@ -55,6 +56,10 @@ impl Cache {
         };
         cache.collect_gates();
         cache
+    }
+
+    pub(crate) fn gate(&self, name: &str) -> Option<&Gate> {
+        self.gates.iter().find(|gate| gate.name == name)
     }
 
     pub(crate) fn is_synced(&self, watch: &Watch) -> bool {
@@ -119,6 +124,15 @@ impl Cache {
                 now,
                 |cache, change| change.apply(&mut cache.facts.csi_nodes),
             ),
+            Update::ResourceSlices(driver, event) => {
+                let watch = Watch::Source(Source::ResourceSlices(driver.clone()));
+                self.step(watch, event, now, |cache, mut change| {
+                    if let StoreChange::Put(slice) = &mut change {
+                        cache.texts.share_text(&mut slice.node);
+                    }
+                    cache.facts.change_slices(&driver, change)
+                })
+            }
         }
     }
 
@@ -197,10 +211,13 @@ impl Cache {
         for gate in &mut gates {
             gate.dry_run |= self.dry_run;
         }
-        if gates == self.gates {
+        let latches = (self.stored.iter())
+            .filter_map(|(name, stored)| Some((name.clone(), stored.latch.clone()?)));
+        let latches: BTreeMap<Str, Latch> = latches.collect();
+        if gates == self.gates && latches == self.facts.latches {
             return Touched::Nothing;
         }
-        self.gates = gates;
+        (self.gates, self.facts.latches) = (gates, latches);
         self.plan_watches();
         Touched::All
     }
@@ -226,8 +243,10 @@ impl Cache {
 /// A TaintGate of the cluster's, and what it means.
 #[derive(Debug)]
 pub(crate) struct StoredGate {
+    pub(crate) version: Str,
     pub(crate) generation: i64,
     pub(crate) gate: Gate,
+    pub(crate) latch: Option<Latch>,
     pub(crate) status: GateStatus,
 }
 
@@ -235,6 +254,8 @@ impl From<Box<TaintGate>> for StoredGate {
     fn from(object: Box<TaintGate>) -> Self {
         Self {
             gate: Gate::from(&*object),
+            latch: Latch::of(&object),
+            version: object.resource_version,
             generation: object.generation,
             // One that cannot be read is written anew.
             status: serde_json::from_value(object.status).unwrap_or_default(),

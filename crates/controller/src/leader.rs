@@ -45,6 +45,24 @@ impl Leadership {
         }
     }
 
+    /// Sends the request, and hangs up on it if the Lease is lost. The API server then drops it.
+    pub(crate) async fn while_it_holds<T>(
+        &self,
+        request: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T, ApiError> {
+        let mut own = self.clone();
+        let lost = async {
+            while own.holds() {
+                own.changed().await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = lost => Err(ApiError::Cancelled),
+            result = request => result,
+        }
+    }
+
     /// Returns when [`Self::holds`] may have a new answer.
     pub(crate) async fn changed(&mut self) {
         let changed = match self {

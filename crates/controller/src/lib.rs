@@ -4,11 +4,11 @@
 //! watches ──► cache ──► reconciler ──► guarded writes
 //!                        │      ▲            │
 //!        logs, events ◄──┤      └── results ─┘
-//!   status, metrics, pages ◄── read its state
+//!   status, metrics, pages ◄── read its state ──► repair: conditions, deletions
 //! ```
 //!
 //! The cache and the reconciler are synchronous and take the time as an argument. `driver` is the
-//! one task that changes them. No gate logic lives here: that is `taintgate_gate::decide`.
+//! one task that feeds them. No gate logic lives here: that is `taintgate_gate::decide`.
 
 mod cache;
 mod clock;
@@ -20,7 +20,9 @@ mod leader;
 mod logging;
 mod metrics;
 mod reconciler;
+mod repair;
 mod report;
+mod rights;
 mod status;
 mod verdict;
 mod watch;
@@ -122,6 +124,7 @@ pub async fn run(
         shared.clone(),
         leadership.clone(),
     ));
+    servers.spawn(repair::run(api.clone(), shared.clone(), leadership.clone()));
     let (stop_events, stopped) = oneshot::channel::<()>();
     let stopped = async { drop(stopped.await) };
     let events = tokio::spawn(events::send(

@@ -100,6 +100,11 @@ fn register_gates(registry: &mut Registry, state: &Reconciler, now: Timestamp) {
         gate.dry_run.into()
     });
     gauge(
+        "pools_replace_limited",
+        "Pools in which the gate has reached timeout.maxReplaced",
+        &|gate, _| gate.tripped(&state.cache.facts).len(),
+    );
+    gauge(
         "gate_released",
         "1 while taintgate.dev/release-until is in force",
         &|gate, _| gate.released_until(now).is_some().into(),
@@ -150,6 +155,8 @@ fn register_counters(registry: &mut Registry, counted: &Counters) {
         help,
         counted.by_gate.joined_open.clone(),
     );
+    let help = "Nodes that this replica has deleted for action: Replace";
+    registry.register("nodes_replaced", help, counted.by_gate.replaced.clone());
     let writes = WriteResult::ALL.map(|result| {
         let label = format!("{result:?}").to_lowercase();
         (

@@ -10,11 +10,12 @@ use serde_json::json;
 use taintgate_cluster::{Api, Backoff, Collection};
 use taintgate_gate::{
     AgentId, Cause, CauseGroup, Gate, GateCondition, GateStatus, Health, HeldNode, NodeCounts,
+    NotReplaced, RIGHTS_MISSING,
 };
 use taintgate_model::{
     Str,
     object::Kind,
-    text::{counted, printable, truncated},
+    text::{counted, joined, printable, truncated},
     time::{Timestamp, whole_second},
 };
 use tokio::time::sleep;
@@ -25,6 +26,7 @@ use crate::{
     leader::Leadership,
     logging::DEFAULT,
     reconciler::{Reconciler, Shared},
+    rights::Right,
     verdict::Held,
 };
 
@@ -53,6 +55,11 @@ pub(crate) async fn maintain(api: Api, shared: Shared, leadership: Leadership) {
         for (name, status) in changes.iter().take_while(|_| leadership.holds()) {
             rest = GAP - POLL;
             let path = format!("{}/{name}/status", Collection::all(Kind::TaintGate).path());
+            let mut status = json!(status);
+            // This write asserts no version, so it must leave the latch as it finds it.
+            status
+                .as_object_mut()
+                .map(|fields| fields.remove("replacements"));
             match api
                 .patch::<IgnoredAny>(&path, &json!({"status": status}))
                 .await
@@ -127,7 +134,10 @@ pub(crate) fn fault(state: &Reconciler, gate: &Gate) -> Option<(&'static str, Ca
         }
         _ => None,
     });
-    unsynced.chain(missing).next()
+    let lacking = Right::needed_by(gate).filter(|right| state.repairs.lacks(*right));
+    let advice = joined(lacking.map(Right::advice), "; ");
+    let forbidden = (!advice.is_empty()).then(|| (RIGHTS_MISSING, Cause::Unmet(advice.into())));
+    unsynced.chain(missing).chain(forbidden).next()
 }
 
 /// `None` while a list is under way, which is too brief to be worth two writes.
@@ -217,10 +227,29 @@ fn describe(
         limited,
         " left open by retaint.maxNodes".into(),
     );
+    let tripped = gate.tripped(&state.cache.facts);
+    let latch = match tripped.as_slice() {
+        [] => condition("ReplaceLimited", false, "None", String::new()),
+        pools => {
+            let message = joined(pools.iter().map(|pool| format!("the gate {pool}")), "; ");
+            condition("ReplaceLimited", true, "MaxReplaced", message)
+        }
+    };
+    let spared: BTreeMap<&Str, &NotReplaced> = held()
+        .filter_map(|(node, held)| Some((node, not_replaced(state, node, gate, held)?)))
+        .collect();
+    let spared = spared
+        .into_iter()
+        .take(20)
+        .map(|(node, obstacle)| HeldNode {
+            node: node.to_string(),
+            cause: line(&obstacle.to_string()),
+        });
 
     let faulty = fault.is_some().then_some(&ready);
-    let by_urgency = faulty
+    let by_urgency = [&latch]
         .into_iter()
+        .chain(faulty)
         .chain([&released, &deadlock, &limit, &open]);
     let summary = by_urgency
         .map(|c| c.message.clone())
@@ -235,8 +264,20 @@ fn describe(
             .take(20)
             .map(Str::to_string)
             .collect(),
-        conditions: vec![ready, open, deadlock, timed_out, limit, released],
+        replacements: stored.status.replacements.clone(),
+        not_replaced: spared.collect(),
+        conditions: vec![ready, open, deadlock, timed_out, limit, released, latch],
     })
+}
+
+/// Why the gate does not replace a node that is past its timeout, by the decision or by the last attempt.
+pub(crate) fn not_replaced<'a>(
+    state: &'a Reconciler,
+    node: &str,
+    gate: &Gate,
+    held: &'a Held,
+) -> Option<&'a NotReplaced> {
+    (held.not_replaced.as_deref()).or_else(|| state.repairs.obstacle(node, &gate.name))
 }
 
 /// Why the node is held, in words that others held for the same reason share.

@@ -1,6 +1,6 @@
 //! What is kept of a verdict between decisions.
 
-use taintgate_gate::{Cause, Verdict};
+use taintgate_gate::{Cause, NotReplaced, Verdict};
 use taintgate_model::{Str, time::Timestamp};
 
 /// What is kept of one gate's verdict on one node.
@@ -21,6 +21,8 @@ pub(crate) struct Held {
     pub(crate) timed_out: bool,
     pub(crate) deadlocked: bool,
     pub(crate) behind_gate: Vec<Str>,
+    /// Why `Replace` leaves the node alone, if the decision can tell.
+    pub(crate) not_replaced: Option<Box<NotReplaced>>,
 }
 
 /// What has been said of a node's present hold or failure, so that it is said once.
@@ -32,6 +34,8 @@ pub(crate) struct Reported {
     pub(crate) deadlocked: bool,
     pub(crate) limited: bool,
     pub(crate) dry_run: bool,
+    pub(crate) tripped: bool,
+    pub(crate) not_replaced: bool,
 }
 
 impl NodeVerdict {
@@ -49,6 +53,7 @@ impl NodeVerdict {
                     .iter()
                     .flat_map(|c| c.behind_gate.clone())
                     .collect(),
+                not_replaced: verdict.replace.clone().and_then(Result::err).map(Box::new),
             });
         Self {
             gate: verdict.gate.clone(),

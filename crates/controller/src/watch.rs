@@ -66,6 +66,7 @@ impl WatchStatus {
         let change = self.store.advance(event);
         let health = match &self.store.health {
             None => Health::Syncing,
+            Some(Ok(())) if self.store.absent && *watch != Watch::Gates => Health::DRA_NOT_SERVED,
             Some(Ok(())) => Health::Synced,
             Some(Err(error)) => {
                 let rights = format!("list and watch on {}", watch.collection().kind.resource());
@@ -73,7 +74,7 @@ impl WatchStatus {
             }
         };
         match &health {
-            _ if self.store.absent && !was_absent => {
+            Health::Synced if self.store.absent && !was_absent => {
                 info!(target: DEFAULT, "no TaintGate CRD is installed; to use stored gates, run `taintgate crd | kubectl apply -f -`");
             }
             same if *same == self.health => {}

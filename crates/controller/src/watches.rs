@@ -66,6 +66,9 @@ impl Watches {
             Watch::Nodes => self.spawn(watch, Update::Nodes),
             Watch::Gates => self.spawn(watch, Update::Gates),
             Watch::Source(Source::CsiNodes) => self.spawn(watch, Update::CsiNodes),
+            Watch::Source(Source::ResourceSlices(driver)) => self.spawn(watch, move |event| {
+                Update::ResourceSlices(driver.clone(), event)
+            }),
             Watch::Source(Source::Pods(query)) => {
                 self.spawn(watch, move |event| Update::Pods(query.clone(), event))
             }

@@ -13,6 +13,8 @@ pub(crate) struct Write {
     pub(crate) request: NodeWrite,
     pub(crate) change: Change,
     pub(crate) verdicts: Vec<Verdict>,
+    /// The deleted nodes, by gate and UID, that stop counting towards `maxReplaced` if this lands.
+    pub(crate) clears: Vec<(Str, Str)>,
     /// Once cancelled, the sender is to hang up. The API server then drops the request.
     pub(crate) withdrawn: CancellationToken,
 }

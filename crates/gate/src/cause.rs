@@ -45,6 +45,8 @@ pub enum Cause {
     Untolerated(Str, Vec<Taint>),
     /// `allDaemonSets` found nothing to wait for.
     NothingDiscovered,
+    /// The condition has the right status, but has not been reported since the node rebooted.
+    StaleCondition(Str),
     /// The node lacks something that it can be seen to lack, in these words.
     Unmet(Str),
     /// No alternative holds; for each, everything that it lacks.
@@ -112,7 +114,7 @@ impl Cause {
             Self::AnyOf(alternatives) => {
                 alternatives.iter().all(|a| a.iter().any(Self::is_failure))
             }
-            Self::NothingDiscovered => false,
+            Self::NothingDiscovered | Self::StaleCondition(_) => false,
             cause => !cause.is_blind() && !stale(cause),
         }
     }
@@ -174,6 +176,10 @@ impl fmt::Display for Cause {
             }
             Self::NothingDiscovered => f.write_str(
                 "allDaemonSets finds no DaemonSet that belongs on the node and tolerates the taint",
+            ),
+            Self::StaleCondition(kind) => write!(
+                f,
+                "the node condition {kind} has not been reported since the node rebooted"
             ),
             Self::Unmet(problem) => f.write_str(problem),
             Self::AnyOf(alternatives) => {

@@ -4,11 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use taintgate_model::{
     StoreChange, Str, Touched,
-    object::{Agent, CsiNode, DaemonSet},
+    object::{Agent, CsiNode, DaemonSet, NodeSlice, Pod, SliceCount},
     time::Timestamp,
 };
 
-use crate::source::{Health, PodQuery, Source};
+use crate::{
+    latch::Latch,
+    source::{Health, PodQuery, Source},
+};
 
 /// The pods of one query, by node.
 pub type PodsByNode = HashMap<Str, Vec<Agent>>;
@@ -27,6 +30,10 @@ pub struct Facts {
     pub providers: BTreeMap<PodQuery, Vec<DaemonSet>>,
     /// The contents of [`Source::CsiNodes`], by node.
     pub csi_nodes: BTreeMap<Str, CsiNode>,
+    /// The contents of each [`Source::ResourceSlices`], by driver and node.
+    pub slices: BTreeMap<Str, HashMap<Str, Vec<SliceCount>>>,
+    /// What each gate has replaced, by the gate's name. A gate that has replaced nothing is absent.
+    pub latches: BTreeMap<Str, Latch>,
     /// The taint keys whose gates have only just changed. kubectl sends gates one by one, so more
     /// changes may be on their way.
     pub changing_keys: BTreeSet<Str>,
@@ -44,6 +51,29 @@ impl Facts {
     pub fn pods_on(&self, query: &PodQuery, node: &str) -> &[Agent] {
         let pods = self.pods.get(query).and_then(|pods| pods.get(node));
         pods.map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether a pod that was just read is Ready, although a watch that finds it has not said so.
+    pub fn lags_behind(&self, pod: &Pod) -> bool {
+        let agent = &pod.state;
+        let unaware = |query: &PodQuery| {
+            let known = self.pods_on(query, &agent.node);
+            query.keeps(agent)
+                && query.matcher()(&agent.namespace, &pod.labels)
+                && !known
+                    .iter()
+                    .any(|known| known.uid == agent.uid && known.ready)
+        };
+        agent.ready
+            && (self.health.iter()).any(|(source, health)| {
+                matches!((source, health), (Source::Pods(query), Health::Synced) if unaware(query))
+            })
+    }
+
+    /// The driver's slices on one node.
+    pub fn slices_on(&self, driver: &str, node: &str) -> &[SliceCount] {
+        let slices = self.slices.get(driver).and_then(|slices| slices.get(node));
+        slices.map_or(&[], Vec::as_slice)
     }
 
     /// The DaemonSet that a `daemonSet` requirement names, as `namespace/name`.
@@ -102,6 +132,35 @@ impl Facts {
         } else {
             Touched::Nothing
         }
+    }
+
+    /// Changes the contents of a [`Source::ResourceSlices`]. Returns the nodes that it bears on.
+    pub fn change_slices(&mut self, driver: &Str, change: StoreChange<NodeSlice>) -> Touched {
+        let by_node = self.slices.entry(driver.clone()).or_default();
+        let (NodeSlice { node, count }, stays) = match change {
+            StoreChange::Put(slice) => (slice, true),
+            StoreChange::Remove(slice) => (slice, false),
+            StoreChange::Retain(listed) => {
+                by_node.retain(|_, slices| {
+                    slices.retain(|slice| listed.contains(&slice.key));
+                    !slices.is_empty()
+                });
+                return Touched::All;
+            }
+        };
+        if node.is_empty() {
+            return Touched::Nothing;
+        }
+        let mut slices = by_node.remove(&node).unwrap_or_default();
+        slices.retain(|slice| slice.key != count.key);
+        if stays {
+            slices.reserve_exact(1);
+            slices.push(count);
+        }
+        if !slices.is_empty() {
+            by_node.insert(node.clone(), slices);
+        }
+        Touched::One(node)
     }
 
     /// Changes the contents of a [`Source::DaemonSets`]. Returns the nodes that it bears on.

@@ -12,8 +12,9 @@ use taintgate_model::{
 
 use crate::{
     facts::Facts,
+    latch::Tripped,
     names::ISTIO,
-    policy::{Policy, Retaint},
+    policy::{Policy, Retaint, Timeout},
     requirement::{Requirement, kind::RequirementCheck},
     selector::{SelectorSpec, selector},
     source::Source,
@@ -105,6 +106,29 @@ impl Gate {
     pub fn keys(&self) -> impl Iterator<Item = &Str> {
         let added = self.retaint().map(|retaint| &retaint.taint.key);
         self.key.iter().chain(added).filter(|_| !self.dry_run)
+    }
+
+    /// How long the gate may hold a node, if there is a limit.
+    pub fn timeout(&self) -> Option<&Timeout> {
+        self.policy.as_ref().ok()?.timeout.as_ref()
+    }
+
+    /// `timeout.maxReplaced`, if the gate replaces nodes.
+    pub fn max_replaced(&self) -> Option<usize> {
+        self.timeout()?.max_replaced
+    }
+
+    /// The pools in which it has reached that.
+    pub fn tripped(&self, facts: &Facts) -> Vec<Tripped> {
+        let latch = facts.latches.get(&self.name).zip(self.max_replaced());
+        latch
+            .map(|(latch, max)| latch.tripped(max))
+            .unwrap_or_default()
+    }
+
+    /// The type of the Node condition that the gate writes. A dry run writes none.
+    pub fn written_condition(&self) -> Option<&Str> {
+        self.timeout()?.condition.as_ref().filter(|_| !self.dry_run)
     }
 
     /// How the gate taints nodes again, if it does.

@@ -11,6 +11,7 @@ use crate::{
     cause::{AgentId, Cause},
     epoch::Epoch,
     facts::Facts,
+    reboot::Reboot,
     source::{Health, PodQuery, Source},
 };
 
@@ -43,6 +44,7 @@ pub struct Inspection<'a> {
     pub(crate) node: &'a Node,
     pub(crate) facts: &'a Facts,
     pub(crate) epoch: &'a Epoch,
+    pub(crate) reboot: Option<&'a Reboot>,
     /// The gate's taints on the node or, on an open node, the one that it would add.
     pub(crate) own_taints: &'a [&'a Taint],
     /// Whether a taint will go in the normal course of things.

@@ -5,7 +5,7 @@
 //! ```text
 //! Node ─────────────────────────────┐
 //! TaintGate ──► Gate ───────────────┼──► decide ──► Decision: verdicts, change, wake, history
-//! Pod, DaemonSet, CSINode ──► Facts ┘       ▲                                          │
+//! Pod, ResourceSlice, ... ──► Facts ┘       ▲                                          │
 //!                                           └──────────────────────────────────────────┘
 //! ```
 
@@ -16,8 +16,11 @@ mod epoch;
 mod facts;
 mod gate;
 mod inspection;
+mod latch;
 mod names;
+mod not_replaced;
 mod policy;
+mod reboot;
 mod requirement;
 mod schema;
 mod selector;
@@ -35,17 +38,23 @@ pub use decision::{
     change::{Change, Removal},
     decide::{Decision, decide},
     input::{CapState, DecisionInput, NodeHistory},
+    repair::ConditionChange,
     verdict::{Pass, Verdict},
 };
 pub use facts::{Facts, PodsByNode};
 pub use gate::{Gate, istio_gate};
 pub use inspection::{Check, Inspection};
-pub use names::{ADDED_VALUE, API_VERSION, GROUP, ISTIO, KIND, MAX_REQUIREMENTS, PLURAL};
+pub use latch::{Latch, Tripped, pool_of};
+pub use names::{
+    ADDED_VALUE, API_VERSION, GROUP, ISTIO, KIND, MAX_REQUIREMENTS, PLURAL, RIGHTS_MISSING,
+    TIMED_OUT_REASON,
+};
+pub use not_replaced::NotReplaced;
 pub use policy::{MaxNodes, Policy, Retaint, Timeout};
 pub use requirement::{Requirement, kind::RequirementCheck, requirements_table};
-pub use snapshot::gates_of;
+pub use snapshot::{gates_of, lacks_slices};
 pub use source::{Health, PodQuery, Source};
 pub use spec::{TimeoutAction, Trigger};
-pub use status::{CauseGroup, GateCondition, GateStatus, HeldNode, NodeCounts};
+pub use status::{CauseGroup, GateCondition, GateStatus, HeldNode, NodeCounts, Replacement};
 pub use validate::InvalidGate;
 pub use watch_plan::{MAX_POD_WATCHES, WatchPlan};

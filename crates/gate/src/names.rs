@@ -12,5 +12,9 @@ pub const PLURAL: &str = "taintgates";
 pub const ISTIO: &str = "istio";
 /// The value of every taint that a gate adds.
 pub const ADDED_VALUE: &str = "taintgate";
+/// The `reason` of a `timeout.condition` that is True. It tells ours from another reporter's.
+pub const TIMED_OUT_REASON: &str = "TaintGateTimedOut";
+/// The `reason` of a gate's condition `Ready` while the controller lacks a right that it needs.
+pub const RIGHTS_MISSING: &str = "RightsMissing";
 /// The most requirements that a gate may have, counting those inside `anyOf`.
 pub const MAX_REQUIREMENTS: usize = 32;

@@ -3,12 +3,19 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use taintgate_model::{Str, taint::Taint};
+use taintgate_model::{
+    Str,
+    syntax::{self, KEY_RULE},
+    taint::Taint,
+};
 
 use crate::{
     names::{ADDED_VALUE, MAX_REQUIREMENTS},
     requirement::Requirement,
-    schema::{self, MAX_NODES_RULE, POSITIVE_RULE},
+    schema::{
+        self, LOOP_RULE, MAX_NODES_RULE, MAX_REPLACED_RULE, MOST_REPLACED, OWN_CONDITION_RULE,
+        POSITIVE_RULE, REPLACE_RULE,
+    },
     selector::selector,
     spec::{RetaintSpec, Spec, TimeoutAction, TimeoutSpec, Trigger},
     validate::{Checked, decode, duration, effect, ensure, invalid, taint_key},
@@ -28,12 +35,16 @@ pub struct Policy {
 }
 
 /// How long a node may be held.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Timeout {
     /// Counted from the taint.
     pub after: Duration,
     /// What happens then.
     pub action: TimeoutAction,
+    /// The type of the Node condition that is True from then on.
+    pub condition: Option<Str>,
+    /// How many nodes of a pool may be deleted in a row. Only `Replace` has one.
+    pub max_replaced: Option<usize>,
 }
 
 /// When and how an open node is tainted again.
@@ -78,10 +89,19 @@ impl Policy {
         let total = requires.iter().map(|r| r.alternatives().count()).sum();
         let within_limit = (1..=MAX_REQUIREMENTS).contains(&total);
         ensure(within_limit, "spec.requires", &schema::total_rule())?;
+        let timeout = spec.timeout.map(timeout).transpose()?;
+        if let Some(own) = timeout
+            .as_ref()
+            .and_then(|timeout| timeout.condition.as_ref())
+        {
+            let mut checks = requires.iter().flat_map(Requirement::alternatives);
+            let loops = checks.any(|check| check.condition().is_some_and(|(kind, _)| kind == own));
+            ensure(!loops, "spec.timeout.condition", LOOP_RULE)?;
+        }
         Ok(Self {
             requires,
             stable_for: duration("spec.stableFor", spec.stable_for.as_deref().unwrap_or("0s"))?,
-            timeout: spec.timeout.map(timeout).transpose()?,
+            timeout,
             retaint: (spec.retaint.map(|r| retaint(r, spec.taint.key))).transpose()?,
         })
     }
@@ -91,7 +111,25 @@ fn timeout(spec: TimeoutSpec) -> Checked<Timeout> {
     let after = duration("spec.timeout.after", &spec.after)?;
     ensure(!after.is_zero(), "spec.timeout.after", POSITIVE_RULE)?;
     let action = spec.action.unwrap_or_default();
-    Ok(Timeout { after, action })
+    if let Some(kind) = &spec.condition {
+        ensure(syntax::is_key(kind), "spec.timeout.condition", KEY_RULE)?;
+        let own = schema::kubernetes_conditions().all(|theirs| kind != theirs);
+        ensure(own, "spec.timeout.condition", OWN_CONDITION_RULE)?;
+    }
+    let (replaces, field) = (action == TimeoutAction::Replace, "spec.timeout.maxReplaced");
+    ensure(replaces || spec.max_replaced.is_none(), field, REPLACE_RULE)?;
+    let max_replaced = usize::try_from(spec.max_replaced.unwrap_or(3)).unwrap_or_default();
+    ensure(
+        (1..=MOST_REPLACED).contains(&max_replaced),
+        field,
+        MAX_REPLACED_RULE,
+    )?;
+    Ok(Timeout {
+        after,
+        action,
+        condition: spec.condition,
+        max_replaced: replaces.then_some(max_replaced),
+    })
 }
 
 fn retaint(spec: RetaintSpec, startup_key: Str) -> Checked<Retaint> {

@@ -9,7 +9,7 @@ use taintgate_model::{
     syntax::{DNS_LABEL_PATTERN, KEY_PATTERN, KEY_RULE, VALUE_PATTERN},
     text::joined,
     time::DURATION_PATTERN,
-    well_known::KUBERNETES_PREFIX,
+    well_known::{KUBELET_CONDITIONS, KUBERNETES_PREFIX},
 };
 
 use crate::names::MAX_REQUIREMENTS;
@@ -22,6 +22,20 @@ pub(crate) const MAX_NODES_RULE: &str =
     "must be a count of at least 1, without quotes, or from 1% to 100%";
 pub(crate) const VALUES_RULE: &str = "In and NotIn need values; Exists and DoesNotExist take none";
 pub(crate) const SELECTOR_RULE: &str = "must have matchLabels or matchExpressions";
+pub(crate) const OWN_CONDITION_RULE: &str =
+    "Kubernetes manages this condition itself; use a type of your own, such as GateFailed";
+pub(crate) const LOOP_RULE: &str = "timeout.condition must not be a condition that the gate requires, since the gate would then write its own evidence";
+pub(crate) const REPLACE_RULE: &str =
+    "maxReplaced needs action: Replace; set that, or leave maxReplaced out";
+pub(crate) const MAX_REPLACED_RULE: &str =
+    "must be from 1 to 1000; to replace no node, use action: Hold";
+pub(crate) const MOST_REPLACED: usize = 1000;
+pub(crate) const AT_LEAST_RULE: &str = "must be at least 1";
+
+/// The Node conditions that Kubernetes acts on. The chart's policy has the same list.
+pub(crate) fn kubernetes_conditions() -> impl Iterator<Item = &'static str> {
+    KUBELET_CONDITIONS.into_iter().chain(["NetworkUnavailable"])
+}
 
 fn set(schema: &mut Schema, keywords: Value) {
     if let Value::Object(keywords) = keywords {
@@ -53,10 +67,51 @@ pub(crate) fn key(schema: &mut Schema) {
     set(schema, string(KEY_PATTERN, 317));
 }
 
-pub(crate) fn taint_key(schema: &mut Schema) {
+fn qualified_name(schema: &mut Schema) {
     set(schema, json!({"maxLength": 317}));
     let well_formed = format!("self.matches('{KEY_PATTERN}') && self.indexOf('/') <= 253");
     rule(schema, &well_formed, KEY_RULE);
+}
+
+pub(crate) fn own_condition(schema: &mut Schema) {
+    qualified_name(schema);
+    let others = kubernetes_conditions().map(|kind| format!("self != '{kind}'"));
+    rule(schema, &joined(others, " && "), OWN_CONDITION_RULE);
+}
+
+pub(crate) fn timeout(schema: &mut Schema) {
+    let paired = "!has(self.maxReplaced) || has(self.action) && self.action == 'Replace'";
+    rule(schema, paired, REPLACE_RULE);
+}
+
+pub(crate) fn max_replaced(schema: &mut Schema) {
+    let in_range = format!("self >= 1 && self <= {MOST_REPLACED}");
+    rule(schema, &in_range, MAX_REPLACED_RULE);
+}
+
+pub(crate) fn at_least_one(schema: &mut Schema) {
+    rule(schema, "self >= 1", AT_LEAST_RULE);
+}
+
+pub(crate) fn no_loop(schema: &mut Schema) {
+    let differs = |entry: &str| {
+        format!("(!has({entry}.condition) || {entry}.condition.type != self.timeout.condition)")
+    };
+    let none = format!(
+        "!has(self.timeout) || !has(self.timeout.condition) \
+         || self.requires.all(r, {} && (!has(r.anyOf) || r.anyOf.all(a, {})))",
+        differs("r"),
+        differs("a"),
+    );
+    rule(schema, &none, LOOP_RULE);
+}
+
+pub(crate) fn driver_name(schema: &mut Schema) {
+    set(schema, string(&format!("^{}$", subdomain()), 63));
+}
+
+pub(crate) fn taint_key(schema: &mut Schema) {
+    qualified_name(schema);
     let unmanaged = format!("!self.startsWith('{KUBERNETES_PREFIX}')");
     rule(schema, &unmanaged, MANAGED_RULE);
 }

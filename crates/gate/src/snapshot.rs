@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use taintgate_model::{
     Snapshot, StoreChange, Str,
     labels::Labels,
-    object::{DaemonSet, Node, Workload},
+    object::{DaemonSet, Kind, Node, Workload},
     time::Timestamp,
 };
 
@@ -16,6 +16,7 @@ use crate::{
     },
     facts::Facts,
     gate::Gate,
+    latch::Latch,
     source::{Health, PodQuery, Source},
     watch_plan::WatchPlan,
 };
@@ -43,6 +44,29 @@ fn daemon_set_facts(snapshot: &Snapshot) -> Facts {
     facts
 }
 
+/// Whether the snapshot is of files that say nothing of devices.
+pub fn lacks_slices(snapshot: &Snapshot) -> bool {
+    let kind = Kind::ResourceSlice;
+    snapshot.resource_slices.is_empty()
+        && !snapshot.listed.contains(&kind)
+        && !snapshot.unread.contains_key(&kind)
+}
+
+fn health(snapshot: &Snapshot, kind: Kind) -> Health {
+    match (snapshot.unread.get(&kind), kind) {
+        (Some(reason), _) => Health::Failed(reason.clone()),
+        (None, Kind::ResourceSlice) if lacks_slices(snapshot) => {
+            Health::Failed("the input has none, so the devices are not checked".into())
+        }
+        (None, Kind::ResourceSlice)
+            if snapshot.unserved.contains(&kind) && snapshot.resource_slices.is_empty() =>
+        {
+            Health::DRA_NOT_SERVED
+        }
+        (None, _) => Health::Synced,
+    }
+}
+
 impl WatchPlan {
     /// The watches that a controller of this cluster would run.
     pub fn of_snapshot(snapshot: &Snapshot, gates: &[Gate]) -> Self {
@@ -55,11 +79,20 @@ impl Facts {
     pub fn of_snapshot(snapshot: &Snapshot, gates: &[Gate], now: Timestamp) -> Self {
         let mut facts = daemon_set_facts(snapshot);
         facts.csi_nodes = snapshot.csi_nodes.clone();
+        let latches = (snapshot.taint_gates.values())
+            .filter_map(|gate| Some((gate.name.clone(), Latch::of(gate)?)));
+        facts.latches = latches.collect();
         let plan = WatchPlan::new(gates, &facts);
-        plan.apply(&mut facts, |source| {
-            let reason = snapshot.unread.get(&source.kind());
-            reason.cloned().map_or(Health::Synced, Health::Failed)
-        });
+        plan.apply(&mut facts, |source| health(snapshot, source.kind()));
+        for slice in snapshot.resource_slices.values() {
+            let driver = &slice.spec.driver;
+            if plan
+                .watched
+                .contains(&Source::ResourceSlices(driver.clone()))
+            {
+                facts.change_slices(driver, StoreChange::Put(slice.into()));
+            }
+        }
         let queries = plan.watched.iter().filter_map(|source| match source {
             Source::Pods(query) => Some((query, query.matcher())),
             _ => None,

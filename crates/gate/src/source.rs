@@ -59,6 +59,8 @@ pub enum Source {
     DaemonSets(Option<Str>),
     /// Every CSINode.
     CsiNodes,
+    /// The ResourceSlices of one DRA driver.
+    ResourceSlices(Str),
 }
 
 impl Source {
@@ -68,6 +70,7 @@ impl Source {
             Self::Pods(_) => Kind::Pod,
             Self::DaemonSets(_) => Kind::DaemonSet,
             Self::CsiNodes => Kind::CsiNode,
+            Self::ResourceSlices(_) => Kind::ResourceSlice,
         }
     }
 }
@@ -84,6 +87,7 @@ impl fmt::Display for Source {
                 namespace
             }
             Self::CsiNodes => return f.write_str("CSINodes"),
+            Self::ResourceSlices(driver) => return write!(f, "the ResourceSlices of {driver}"),
         };
         write!(
             f,
@@ -103,4 +107,12 @@ pub enum Health {
     Synced,
     /// It cannot be read, for this reason.
     Failed(Str),
+}
+
+impl Health {
+    /// Of ResourceSlices, on a cluster that has none in any version. No slice would say that the
+    /// nodes are at fault.
+    pub const DRA_NOT_SERVED: Self = Self::Failed(Str::new_static(
+        "the cluster serves no version of resource.k8s.io that has them; enable dynamic resource allocation, or take devices out of the gate",
+    ));
 }

@@ -12,6 +12,7 @@ use crate::{requirement::RequirementSpec, schema, selector::SelectorSpec};
 /// Which taint to lift, from which nodes, and what must hold first.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(transform = schema::no_loop)]
 pub(crate) struct Spec {
     /// The taint that holds a node. Nodes must register with it: the gate does not add it to new
     /// nodes.
@@ -49,15 +50,26 @@ pub(crate) struct TaintSpec {
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(transform = schema::timeout)]
 pub(crate) struct TimeoutSpec {
     /// How long a node may be held, such as 10m. It runs from the taint, and survives a restart
     /// of the controller.
     #[schemars(transform = schema::positive_duration)]
     pub(crate) after: Str,
     /// Hold (the default): stay shut and raise the alarm. Release: open the node anyway.
-    #[schemars(with = "Option<String>", extend("enum" = ["Hold", "Release"]))]
+    /// Replace: stay shut, and delete the Node so that Karpenter makes another, provided that it
+    /// has never opened and runs only DaemonSets' and static pods.
+    #[schemars(with = "Option<String>", extend("enum" = ["Hold", "Release", "Replace"]))]
     pub(crate) action: Option<TimeoutAction>,
+    /// The type of a Node condition for repair tools, such as GateFailed. It is True while the
+    /// node is held past the timeout, and turns False when it opens.
+    #[schemars(transform = schema::own_condition)]
+    pub(crate) condition: Option<Str>,
+    /// With Replace: how many nodes of one NodePool may be deleted before a new node of that pool
+    /// passes the gate, or this spec changes. Default: 3.
+    #[schemars(transform = schema::max_replaced)]
+    pub(crate) max_replaced: Option<i64>,
 }
 
 /// What a gate does about a node that it has held too long.
@@ -68,6 +80,8 @@ pub enum TimeoutAction {
     Hold,
     /// Open the node anyway.
     Release,
+    /// Stay shut, and delete the Node so that Karpenter makes another.
+    Replace,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

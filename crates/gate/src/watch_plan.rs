@@ -69,6 +69,7 @@ impl WatchPlan {
         facts
             .daemon_sets
             .retain(|scope, _| watches(Source::DaemonSets(scope.clone())));
+        (facts.slices).retain(|driver, _| watches(Source::ResourceSlices(driver.clone())));
         if !watches(Source::CsiNodes) {
             facts.csi_nodes.clear();
         }

@@ -64,6 +64,11 @@ impl Builder {
         self.snapshot.listed.insert(kind);
     }
 
+    /// Notes that the cluster serves a kind in no version.
+    pub fn unserved(&mut self, kind: Kind) {
+        self.snapshot.unserved.insert(kind);
+    }
+
     /// Adds an object.
     pub fn add(&mut self, mut object: Object) {
         match &mut object {

@@ -46,6 +46,8 @@ pub struct Snapshot {
     pub unread: BTreeMap<Kind, Str>,
     /// The kinds that were listed on a cluster, so that what is not here does not exist.
     pub listed: BTreeSet<Kind>,
+    /// Those of them that the cluster serves in no version.
+    pub unserved: BTreeSet<Kind>,
     /// The objects that cannot be read, and why.
     pub malformed: BTreeMap<ObjectId, Str>,
     /// The disruption budgets.

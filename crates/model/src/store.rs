@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use crate::{
     Str,
     object::{
-        agent::Agent, csi_node::CsiNode, daemon_set::DaemonSet, node::Node, taint_gate::TaintGate,
+        agent::Agent, csi_node::CsiNode, daemon_set::DaemonSet, node::Node, slice_count::NodeSlice,
+        taint_gate::TaintGate,
     },
 };
 
@@ -85,6 +86,12 @@ impl Watched for DaemonSet {
 impl Watched for CsiNode {
     fn key(&self) -> &Str {
         &self.name
+    }
+}
+
+impl Watched for NodeSlice {
+    fn key(&self) -> &Str {
+        &self.count.key
     }
 }
 

@@ -2,6 +2,15 @@
 
 /// Karpenter copies a node's startup taints onto it again as it removes this one.
 pub const KARPENTER_UNREGISTERED: &str = "karpenter.sh/unregistered";
+/// Karpenter's finalizer on a Node. Only with it does deleting the Node end the machine.
+pub const KARPENTER_TERMINATION: &str = "karpenter.sh/termination";
+/// The label that Karpenter sets to `true` once a node is Ready and its startup taints are gone.
+pub const KARPENTER_INITIALIZED: &str = "karpenter.sh/initialized";
+/// The label that Karpenter sets to the name of a node's NodePool.
+pub const KARPENTER_NODE_POOL: &str = "karpenter.sh/nodepool";
+/// The conditions that a kubelet reports, in the same write as its boot ID.
+pub const KUBELET_CONDITIONS: [&str; 4] =
+    ["Ready", "MemoryPressure", "DiskPressure", "PIDPressure"];
 /// The key that Istio's manual tells users to put on new nodes.
 pub const ISTIO_NOT_READY: &str = "cni.istio.io/not-ready";
 /// The label of a node's architecture. GKE also taints Arm nodes with it.

@@ -19,7 +19,7 @@ fn run(seconds: u64, broken: Option<Promise>) -> Report {
     report
 }
 
-/// A run ends at the first broken promise, so for promises 1 to 3 `seconds` is only a deadline.
+/// A run ends at the first broken promise, so for all but promise 4 `seconds` is only a deadline.
 #[track_caller]
 fn assert_caught(promise: Promise, seconds: u64) {
     let violations = run(seconds, Some(promise)).findings.violations;
@@ -34,6 +34,7 @@ fn all_rules_hold_under_every_fault() {
     assert_eq!(report.faults.len(), 19);
     assert!(report.leader_changes >= 2);
     assert!(report.findings.removed > 0 && report.findings.added > 0);
+    assert!(report.findings.deleted > 0);
 }
 
 #[test]
@@ -54,4 +55,19 @@ fn a_controller_that_ignores_the_cap_is_caught() {
 #[test]
 fn a_controller_that_takes_no_agent_for_ready_is_caught() {
     assert_caught(Promise::OpensInTheEnd, 0);
+}
+
+#[test]
+fn a_controller_that_ignores_max_replaced_is_caught() {
+    assert_caught(Promise::KeepsToMaxReplaced, 180);
+}
+
+#[test]
+fn a_controller_that_forgets_which_nodes_have_opened_is_caught() {
+    assert_caught(Promise::SparesOpenedNodes, 180);
+}
+
+#[test]
+fn a_controller_that_overlooks_workloads_is_caught() {
+    assert_caught(Promise::SparesWorkloads, 180);
 }

@@ -12,6 +12,7 @@ mod controller;
 pub mod etcd;
 mod extender;
 pub mod helm;
+pub mod karpenter;
 pub mod kubelet;
 mod kubelets;
 pub mod lifelike;

@@ -24,6 +24,7 @@ use super::{
 /// Every peer can be told to lift this key.
 pub(super) const KEY: &str = "readiness.k8s.io/bench";
 pub(super) const AGENTS: &str = "/api/v1/namespaces/istio-system/pods";
+pub(super) const GATES: &str = "/apis/taintgate.dev/v1alpha1/taintgates";
 const NODES: &str = "/api/v1/nodes";
 /// The first nodes' agents are not Ready at the start, and become so one at a time.
 pub(super) const LATE: usize = 50;
@@ -118,7 +119,7 @@ impl Fleet {
         if delayed { &self.delayed } else { &self.direct }
     }
 
-    fn send(&self, calls: impl Iterator<Item = Call>) -> Result<()> {
+    pub(super) fn send(&self, calls: impl Iterator<Item = Call>) -> Result<()> {
         self.client.send(calls, AT_ONCE, |_| ())
     }
 

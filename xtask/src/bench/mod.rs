@@ -3,6 +3,7 @@
 
 mod client;
 mod delay;
+mod devices;
 mod fleet;
 mod growth;
 mod headroom;
@@ -52,6 +53,12 @@ pub(crate) struct Args {
     /// First measure how time and memory grow with nodes, a relist and churn
     #[arg(long)]
     growth: bool,
+    /// Instead, measure the memory that a devices requirement adds
+    #[arg(long, conflicts_with_all = ["growth", "peer", "apply", "only", "pods"])]
+    devices: bool,
+    /// With --devices: run this build of taintgate, instead of building the image's
+    #[arg(long, value_name = "FILE", requires = "devices")]
+    binary: Option<PathBuf>,
 }
 
 fn contender(name: &str, kind: Kind) -> Contender {
@@ -86,6 +93,16 @@ fn peer(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
+    if args.devices {
+        // Nothing is timed, so this program need not be optimised.
+        let taintgate = match &args.binary {
+            Some(file) => file
+                .canonicalize()
+                .with_context(|| format!("cannot find {}", file.display()))?,
+            None => build(Build::Static)?,
+        };
+        return devices::measure(&taintgate, args.nodes, args.runs);
+    }
     if cfg!(debug_assertions) {
         // The floor and the watch that does the timing are part of this program.
         return cargo::rerun_optimised();

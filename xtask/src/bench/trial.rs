@@ -14,13 +14,12 @@ use taintgate_testkit::{Controller, Process, lifelike::node_name};
 
 use super::{
     client::{Client, Watch, field},
-    fleet::{AGENTS, Fleet, KEY, LATE, Releases, agent_report},
+    fleet::{AGENTS, Fleet, GATES, KEY, LATE, Releases, agent_report},
     peer::Objects,
     spread::Spread,
     usage,
 };
 
-const GATES: &str = "/apis/taintgate.dev/v1alpha1/taintgates";
 /// With no release for this long, a contender has failed.
 const PATIENCE: Duration = Duration::from_secs(180);
 

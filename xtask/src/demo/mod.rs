@@ -4,6 +4,7 @@ mod gpu;
 mod istio;
 mod maintenance;
 mod narrator;
+mod replace;
 mod taints;
 
 use std::{path::Path, time::Instant};
@@ -17,7 +18,7 @@ pub(crate) fn run(taintgate: &Path, keep: bool) -> Result<()> {
     let kubectl = binary("kubectl");
     say("etcd, kube-apiserver, kube-scheduler, kube-controller-manager and taintgate are real.");
     say("There is no kubelet and no container: this demo plays the kubelet's part, by");
-    say("registering nodes and reporting their status and their pods'.");
+    say("registering nodes and reporting their status and their pods'. It also plays Karpenter's.");
     let mut plane = ControlPlane::start();
     plane.start_scheduler();
     plane.start_controllers(&[
@@ -45,6 +46,7 @@ pub(crate) fn run(taintgate: &Path, keep: bool) -> Result<()> {
     gpu::play(&narrator);
     taints::play(&narrator);
     maintenance::play(&narrator);
+    replace::play(&narrator);
 
     if keep {
         say("\nThe cluster is still running. In another terminal:\n");

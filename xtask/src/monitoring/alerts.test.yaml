@@ -85,6 +85,24 @@ tests:
               summary: Gate gpu is at retaint.maxNodes, and leaves 3 failing node(s) open.
               description: Their RetaintLimited events name them. Look for a common cause before raising the cap.
 
+  - name: a latch fires unless the last replacement passes soon
+    interval: 1m
+    input_series:
+      - *a_leads
+      - *b_stands_by
+      - {series: 'taintgate_pools_replace_limited{job="taintgate", instance="a", gate="gpu"}', values: 1+0x3 0 2+0x6 0}
+      - {series: 'taintgate_pools_replace_limited{job="taintgate", instance="b", gate="gpu"}', values: 9+0x12}
+    alert_rule_test:
+      - {alertname: TaintgateReplaceLimitReached, eval_time: 9m, exp_alerts: []}
+      - alertname: TaintgateReplaceLimitReached
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {gate: gpu, severity: critical}
+            exp_annotations:
+              summary: Gate gpu is at timeout.maxReplaced, and has stopped replacing nodes in 2 pool(s).
+              description: New nodes keep failing there. `taintgate status` names the pools, and what the nodes wait for.
+      - {alertname: TaintgateReplaceLimitReached, eval_time: 12m, exp_alerts: []}
+
   - name: a release fires for exactly as long as it is in force
     interval: 1m
     input_series:

@@ -9,16 +9,17 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use taintgate_testkit::{
-    Api, ControlPlane, Controller, Fault, Proxy, eventually, kubelet, repository,
+    Api, ControlPlane, Controller, Fault, Proxy, eventually, karpenter, kubelet, repository,
 };
 
 use super::{dashboard::Dashboard, prometheus::Prometheus, rules::Rules};
 
 const GATES: &str = "/apis/taintgate.dev/v1alpha1/taintgates";
-const TROUBLES: [&str; 6] = [
+const TROUBLES: [&str; 7] = [
     "TaintgateNodeHeldTooLong slow",
     "TaintgateDeadlock stuck",
     "TaintgateRetaintCapReached capped",
+    "TaintgateReplaceLimitReached broken",
     "TaintgateEmergencyRelease released",
     "TaintgateWritesDenied",
     "TaintgateStaleWatch csinodes",
@@ -38,6 +39,7 @@ pub(super) fn play(taintgate: &Path, rules: &Rules, dashboard: &Dashboard) -> Re
     let plane = ControlPlane::start();
     let api = &plane.api;
     plane.apply(&repository().join("deploy/rbac.yaml"));
+    api.grant_node_repair();
     plane.install_crd(taintgate);
     create_gates(api);
     let proxy = Proxy::start(&plane);
@@ -93,6 +95,7 @@ pub(super) fn play(taintgate: &Path, rules: &Rules, dashboard: &Dashboard) -> Re
             ("Timed out", 1.),
             ("Deadlocked", 1.),
             ("Over the cap", 2.),
+            ("Pools at maxReplaced", 1.),
             ("Gates released", 1.),
             ("Gates not ready", 1.),
         ])
@@ -138,6 +141,11 @@ fn create_gates(api: &Api) {
         label(),
         json!({"retaint": {"when": ["Failure"], "after": "0s", "maxNodes": 1}}),
     );
+    gate(
+        "broken",
+        label(),
+        json!({"timeout": {"after": "1s", "action": "Replace", "maxReplaced": 1}}),
+    );
     gate("released", label(), json!({}));
     gate(
         "stuck",
@@ -181,4 +189,9 @@ fn make_trouble(api: &Api, proxy: &Proxy) {
     for node in CAPPED {
         api.set_label(node, "ready", None);
     }
+    api.create(
+        "/api/v1/nodes",
+        &karpenter::node("broken-1", "broken", &["broken:NoSchedule"]),
+    );
+    api.finish_termination("broken-1");
 }

@@ -21,6 +21,7 @@ use crate::{
     },
     gated::GatedSnapshot,
     holds::{Hold, holds},
+    repairs::latches_first,
 };
 
 /// One node, or several seen as a pool.
@@ -102,7 +103,11 @@ pub fn nodes<'a>(snapshot: &'a GatedSnapshot, hosts: &[&'a Host]) -> NodeReport<
             .collect()
     };
     NodeReport {
-        verdict: verdict(hosts, &held, &failing),
+        verdict: latches_first(
+            snapshot,
+            held.iter().map(|hold| &hold.node),
+            verdict(hosts, &held, &failing),
+        ),
         nodes: names(|_| true),
         cordoned: names(|host| host.node.unschedulable),
         taints: taints.into_values().collect(),

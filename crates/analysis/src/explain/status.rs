@@ -11,6 +11,7 @@ use crate::{
     explain::failing::{Failing, RetaintCaps},
     gated::GatedSnapshot,
     holds::{Hold, holds},
+    repairs::{ReplaceLimit, missing_rights, replace_limits},
 };
 
 /// One gate at a glance.
@@ -44,6 +45,8 @@ pub struct Draining {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StatusReport {
+    /// The pools in which a gate has stopped replacing nodes.
+    pub replace_limited: Vec<ReplaceLimit>,
     /// Who holds the Lease, if anyone does.
     pub leader: Option<Str>,
     /// The state of the Lease, in words.
@@ -75,6 +78,8 @@ pub fn status<'a>(snapshot: &GatedSnapshot, hosts: impl Iterator<Item = &'a Host
                 .as_ref()
                 .err()
                 .map(|error| format!("invalid: {error}")),
+            missing_rights(snapshot, &gate.name),
+            (!gate.tripped(facts).is_empty()).then(|| "at timeout.maxReplaced".into()),
             gate.dry_run.then(|| "dry run".into()),
             gate.terminating.then(|| "being deleted".into()),
             (gate.sources(facts).iter())
@@ -124,6 +129,7 @@ pub fn status<'a>(snapshot: &GatedSnapshot, hosts: impl Iterator<Item = &'a Host
     }
     let (leader, controller) = controller(snapshot, now);
     StatusReport {
+        replace_limited: replace_limits(snapshot),
         leader,
         controller,
         gates,

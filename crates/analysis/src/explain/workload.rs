@@ -25,6 +25,7 @@ use crate::{
     forecast::{self, Obstacle, Preempts, ReplicaCount},
     gated::GatedSnapshot,
     near_miss::{missing_labels, near_miss},
+    repairs::latches_first,
     simulate::{open_gates, with_open_pools},
 };
 
@@ -210,11 +211,16 @@ fn report(snapshot: &GatedSnapshot, open: Opening, subject: Subject<'_>) -> Work
     let no_more = Obstacle::of(fit).filter(|_| {
         nowhere && !runs && is_served && replicas.bound == replicas.wanted && !in_trouble
     });
+    let obstacles = first.groups.iter().filter(|group| group.obstacle);
     WorkloadReport {
         kind: workload.kind.name(),
         namespace: workload.namespace.clone(),
         name: workload.name.clone(),
-        verdict: headline.text(),
+        verdict: latches_first(
+            snapshot,
+            obstacles.flat_map(|group| &group.nodes),
+            headline.text(),
+        ),
         schedulable: (!snapshot.unread.contains_key(&Kind::Node))
             .then_some(runs || is_served || !nowhere && !replicas.hopeless),
         is_finding: disagrees || forecast::is_unschedulable(snapshot, workload, fit, &replicas),

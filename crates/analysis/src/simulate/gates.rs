@@ -3,11 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
-use taintgate_gate::{Cause, Facts, Gate, PodQuery, TimeoutAction, Verdict};
+use taintgate_gate::{
+    Cause, Facts, Gate, PodQuery, Requirement, Source, TimeoutAction, Verdict, lacks_slices,
+};
 use taintgate_model::{
     Host, Str,
     object::{Agent, Node, NodeCondition},
     taint::Taint,
+    text::counted,
     time::{Timestamp, format_duration},
     well_known,
 };
@@ -81,7 +84,7 @@ impl<'a> GateSimulator<'a> {
             .iter()
             .filter_map(|verdict| self.snapshot.gate(&verdict.gate))
         {
-            let (gate, reasons) = without_waiting(gate, host);
+            let (gate, reasons) = without_waiting(self.snapshot, gate, host);
             let node = host.node.name.clone();
             outcomes.push(GateOutcome {
                 gate: gate.name.clone(),
@@ -97,6 +100,7 @@ impl<'a> GateSimulator<'a> {
             created: None,
             boot_id: Str::default(),
             ready_since: None,
+            heartbeats: Box::default(),
             ..host.node.clone()
         };
         node.taints
@@ -117,10 +121,7 @@ impl<'a> GateSimulator<'a> {
                 (outcome.outcome, outcome.reasons) =
                     (Ending::Deadlock, deadlock_chain(verdict, &stuck));
             }
-            let timeout = self
-                .snapshot
-                .gate(&gate.name)
-                .and_then(|own| own.policy.as_ref().ok()?.timeout);
+            let timeout = self.snapshot.gate(&gate.name).and_then(Gate::timeout);
             if let Some(timeout) = timeout.filter(|t| t.action == TimeoutAction::Release)
                 && let Some(cause) = verdict.cause().filter(|_| verdict.pass.is_none())
             {
@@ -151,6 +152,17 @@ impl<'a> GateSimulator<'a> {
                     .into_iter()
                     .chain(refusals.map(|(_, why)| why.to_string()))
                     .collect();
+            }
+            let max = self
+                .snapshot
+                .gate(&outcome.gate)
+                .filter(|gate| !gate.dry_run)
+                .and_then(Gate::max_replaced);
+            if let Some(max) = max.filter(|_| outcome.outcome != Ending::Opens) {
+                outcome.reasons.push(format!(
+                    "its timeout may delete up to {} of a NodePool that wait like this, and then stops",
+                    counted(max, "node")
+                ));
             }
         }
         let mut taints = host.node.taints.clone();
@@ -230,8 +242,22 @@ impl<'a> GateSimulator<'a> {
 }
 
 /// The gate with its timers run down. A pool's node reports nothing yet, so there what its agents
-/// would report is assumed; the assumptions are returned.
-fn without_waiting(gate: &Gate, host: &Host) -> (Gate, Vec<String>) {
+/// would report is assumed, as are devices where the input has no ResourceSlice. The assumptions are returned.
+fn without_waiting(snapshot: &GatedSnapshot, gate: &Gate, host: &Host) -> (Gate, Vec<String>) {
+    let unreported = |requirement: &Requirement| {
+        let mut checks = requirement.alternatives().filter(|check| {
+            let of_devices = |source: &Source| matches!(source, Source::ResourceSlices(_));
+            host.pool.is_some()
+                || lacks_slices(snapshot) && check.sources(&snapshot.facts).iter().any(of_devices)
+        });
+        let name = checks.find_map(|check| check.reported_later())?;
+        Some(match host.pool {
+            Some(_) => format!("assuming that its nodes report {name} as required"),
+            None => format!(
+                "assuming that {name} publishes its devices, since the input has no ResourceSlice"
+            ),
+        })
+    };
     let (mut gate, mut assumed) = (gate.clone(), Vec::new());
     if let Ok(policy) = &mut gate.policy {
         (policy.stable_for, policy.timeout) = (Default::default(), None);
@@ -240,14 +266,9 @@ fn without_waiting(gate: &Gate, host: &Host) -> (Gate, Vec<String>) {
             .iter_mut()
             .for_each(|retaint| retaint.when.clear());
         policy.requires.retain(|requirement| {
-            let reported = requirement
-                .alternatives()
-                .find_map(|check| check.reported_later());
-            let reported = reported.filter(|_| host.pool.is_some());
-            assumed.extend(
-                reported.map(|name| format!("assuming that its nodes report {name} as required")),
-            );
-            reported.is_none()
+            unreported(requirement)
+                .map(|assumption| assumed.push(assumption))
+                .is_none()
         });
     }
     (gate, assumed)

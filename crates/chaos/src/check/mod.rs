@@ -1,6 +1,7 @@
-//! Reads a recorded history, and finds each breach of the five promises. It runs nothing.
+//! Reads a recorded history, and finds each breach of the eight promises. It runs nothing.
 
 mod cap;
+mod deletion;
 mod opening;
 mod settling;
 #[cfg(test)]
@@ -28,6 +29,12 @@ pub enum Promise {
     OpensInTheEnd,
     /// No taint goes while its key is gaining or losing gates.
     WaitsForAllGates,
+    /// No more of a pool's nodes are deleted in a row than `maxReplaced`.
+    KeepsToMaxReplaced,
+    /// No node is deleted unless it has timed out without ever having opened.
+    SparesOpenedNodes,
+    /// No node is deleted that runs a workload.
+    SparesWorkloads,
 }
 
 /// A breach of a promise.
@@ -68,6 +75,8 @@ pub struct Findings {
     pub removed: usize,
     /// The taints that they added.
     pub added: usize,
+    /// The nodes that they deleted.
+    pub deleted: usize,
     /// The breaches, oldest first.
     pub violations: Vec<Violation>,
 }
@@ -126,6 +135,7 @@ fn judge(findings: &mut Findings, views: &[View<'_>], name: &str, old: &Node, ne
     findings.writes += 1;
     findings.removed += removed.len();
     findings.added += added.len();
+    findings.deleted += usize::from(deletion::deletes(old, new));
     let mut breach = |promise, detail| {
         findings.violations.push(Violation {
             promise,
@@ -136,6 +146,27 @@ fn judge(findings: &mut Findings, views: &[View<'_>], name: &str, old: &Node, ne
     };
     if let Some((moved, _)) = kept.iter().zip(&kept_as).find(|(was, is)| was != is) {
         breach(Promise::KeepsForeignTaints, format!("{moved} was moved"));
+    }
+    if deletion::deletes(old, new) {
+        let best = |check: &dyn Fn(&View<'_>) -> Result<(), String>| views.iter().map(check).min();
+        for (promise, outcome) in [
+            (
+                Promise::KeepsToMaxReplaced,
+                best(&|view| deletion::within_the_cap(view, old)),
+            ),
+            (
+                Promise::SparesOpenedNodes,
+                best(&|view| deletion::never_opened(view, name, old)),
+            ),
+            (
+                Promise::SparesWorkloads,
+                best(&|view| deletion::runs_no_workload(view, name, old)),
+            ),
+        ] {
+            if let Some(Err(why)) = outcome {
+                breach(promise, format!("it was deleted, but {why}"));
+            }
+        }
     }
     for taint in &removed {
         if !taint.key.starts_with(GATE_PREFIX) {

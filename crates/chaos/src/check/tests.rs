@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use taintgate_testkit::kubelet;
+use taintgate_testkit::karpenter;
 
 use super::*;
 use crate::{
@@ -21,6 +21,8 @@ struct Script {
     now: Timestamp,
     frozen: &'static str,
     boot: &'static str,
+    pool: &'static str,
+    deleting: bool,
 }
 
 impl Script {
@@ -31,6 +33,8 @@ impl Script {
             now: Timestamp::UNIX_EPOCH,
             frozen: "",
             boot: "first",
+            pool: "red",
+            deleting: false,
         };
         script.history.processes.push(Process::default());
         let requires = json!([{"pod": {"selector": {"matchLabels": {"app": "agent"}}}}]);
@@ -112,8 +116,24 @@ impl Script {
         self.store(name, taints, node.metadata.time(STAMP).unwrap())
     }
 
+    /// The gate now replaces nodes, one in a row, that lack a label which none has.
+    fn replacing(&mut self, generation: i64) -> &mut Self {
+        let timeout = json!({"after": "1s", "action": "Replace", "maxReplaced": 1});
+        let spec = json!({"taint": {"key": "gate.test/t"}, "requires": [{"label": {"key": "absent"}}], "timeout": timeout});
+        self.gate(json!({"metadata": {"generation": generation}, "spec": spec}))
+            .wait(10)
+    }
+
+    /// The controller deletes a held node.
+    fn delete(&mut self, name: &str) -> &mut Self {
+        self.deleting = true;
+        self.write(name, &[SHUT]).deleting = false;
+        self
+    }
+
     fn store(&mut self, name: &str, taints: &[&str], stamp: Timestamp) -> &mut Self {
-        let mut node = kubelet::node(name, &json!({}), taints);
+        let mut node = karpenter::node(name, self.pool, taints);
+        node["metadata"]["deletionTimestamp"] = json!(self.deleting.then_some(self.now));
         node["metadata"]["annotations"] = json!({STAMP: stamp});
         node["status"]["nodeInfo"]["bootID"] = self.boot.into();
         let version = self.version(node);
@@ -245,4 +265,46 @@ fn only_a_ready_node_is_overdue() {
     assert_eq!(still_held(&script.agent("False").history), []);
     assert_eq!(still_held(&script.agent("True").history).len(), 1);
     assert_eq!(still_held(&script.write("a", &[]).history), []);
+}
+
+#[test]
+fn only_a_pass_in_the_pool_or_a_new_spec_allows_more_deletions() {
+    let second_deletion = |between: fn(&mut Script)| {
+        let mut script = Script::new();
+        between(script.replacing(1).delete("a"));
+        let broken = script.node("b", &[SHUT]).wait(10).delete("b").broken();
+        broken.contains(&6)
+    };
+    assert!(second_deletion(|_| {}));
+    assert!(second_deletion(|script| _ = script.leader(1)));
+    assert!(second_deletion(
+        |script| _ = script.node("c", &[SHUT]).node("c", &[])
+    ));
+    assert!(!second_deletion(
+        |script| _ = script.node("c", &[SHUT]).write("c", &[])
+    ));
+    assert!(!second_deletion(|script| _ = script.replacing(2)));
+    assert!(!second_deletion(|script| script.pool = "blue"));
+}
+
+#[test]
+fn a_node_that_has_opened_or_that_no_gate_replaces_may_not_be_deleted() {
+    assert_eq!(Script::new().replacing(1).delete("a").broken(), NONE);
+    assert_eq!(Script::new().wait(10).delete("a").broken(), [7]);
+    let mut script = Script::new();
+    script
+        .node("a", &[])
+        .node("a", &[SHUT])
+        .replacing(1)
+        .delete("a");
+    assert_eq!(script.broken(), [7]);
+}
+
+#[test]
+fn a_workload_is_excused_only_if_it_has_just_been_bound() {
+    for (seconds, broken) in [(1, &NONE[..]), (4, &[8])] {
+        let mut script = Script::new();
+        script.replacing(1).agent("True").wait(seconds).delete("a");
+        assert_eq!(script.broken(), broken);
+    }
 }

@@ -5,6 +5,7 @@
 
 mod cap;
 mod queue;
+pub(crate) mod repairs;
 mod settle;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ use tracing::debug;
 use self::{
     cap::{Cap, Relist},
     queue::{Lane, Queue},
+    repairs::Repairs,
     settle::Settling,
     throttle::Throttle,
 };
@@ -51,6 +53,7 @@ struct Tracked {
 pub(crate) struct Reconciler {
     pub(crate) cache: Cache,
     pub(crate) reporter: Reporter,
+    pub(crate) repairs: Repairs,
     /// Goes up whenever a gate's status may have changed.
     pub(crate) revision: u64,
     tracked: HashMap<Str, Box<Tracked>>,
@@ -74,6 +77,7 @@ impl Reconciler {
             settling: Settling::new(&cache.gates),
             cache,
             reporter,
+            repairs: Repairs::default(),
             revision: 0,
             tracked: HashMap::new(),
             queue: Queue::default(),
@@ -87,6 +91,11 @@ impl Reconciler {
     /// Whether this replica writes and reports. A standby decides all the same, to stay warm.
     pub(crate) fn is_active(&self) -> bool {
         self.leading && self.cache.is_complete()
+    }
+
+    /// Whether it may mark and delete nodes, and keep the count of that.
+    pub(crate) fn may_repair(&self) -> bool {
+        self.is_active() && !self.dry_run && self.cache.is_synced(&Watch::Nodes)
     }
 
     pub(crate) fn is_leading(&self) -> bool {
@@ -214,7 +223,10 @@ impl Reconciler {
         None
     }
 
-    pub(crate) fn finish(&mut self, write: Write, result: Result<(), ApiError>, now: Now) {
+    pub(crate) fn finish(&mut self, mut write: Write, result: Result<(), ApiError>, now: Now) {
+        if result.is_ok() {
+            self.repairs.clear(std::mem::take(&mut write.clears));
+        }
         let version = write.request.version();
         self.throttle
             .finish(&write.node, version, &result, now.mono);
@@ -287,11 +299,16 @@ impl Reconciler {
         let node = self.cache.nodes.get(name);
         self.cap
             .observe(name, node.map(|node| &node.resource_version));
-        self.reporter
-            .observe(name, node.map(|node| &**node), now.wall);
+        if let Some(landed) = self
+            .reporter
+            .observe(name, node.map(|node| &**node), now.wall)
+        {
+            self.repairs.clear(landed.clears);
+        }
         if node.is_none_or(|node| node.uid != tracked.uid) {
             self.cap.recount(name, &tracked.node_verdicts, &[]);
             self.queue.forget(name);
+            self.repairs.forget(name);
             self.reporter.forget(name);
             *tracked = Tracked::default();
         }
@@ -313,6 +330,7 @@ impl Reconciler {
         let Decision {
             verdicts,
             change,
+            conditions,
             wake,
             history,
         } = decide(&DecisionInput {
@@ -329,12 +347,7 @@ impl Reconciler {
             .map(|verdict| {
                 let old = previous(&verdict.gate);
                 let mut reported = old.map(|kept| kept.reported).unwrap_or_default();
-                let gate = self
-                    .cache
-                    .gates
-                    .iter()
-                    .find(|gate| gate.name == verdict.gate);
-                if let Some(gate) = gate.filter(|_| active) {
+                if let Some(gate) = self.cache.gate(&verdict.gate).filter(|_| active) {
                     if joined && verdict.held_since.is_none() {
                         self.reporter.joined_open(node, gate);
                     }
@@ -352,6 +365,8 @@ impl Reconciler {
             .collect();
         self.cap
             .recount(name, &tracked.node_verdicts, &node_verdicts);
+        self.repairs
+            .update(node, &verdicts, conditions, change.is_some());
         if change.is_none() && asked.is_empty() {
             self.queue.settle(name);
             self.reporter.forget(name);
@@ -388,6 +403,9 @@ impl Reconciler {
             node: name.clone(),
             uid: node.uid.clone(),
             request: NodeWrite::new(node, &change.taints, change.state.as_ref()),
+            clears: self
+                .repairs
+                .cleared_by(&self.cache.facts, node, &verdicts, &change),
             withdrawn: self.throttle.start(node, &change, now.mono),
             change,
             verdicts,

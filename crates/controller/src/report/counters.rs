@@ -57,6 +57,7 @@ pub(crate) struct Counters {
 pub(crate) struct ByGate {
     pub(crate) time_to_release: Family<Labels, Histogram>,
     pub(crate) joined_open: Family<Labels, Counter>,
+    pub(crate) replaced: Family<Labels, Counter>,
     gates: Vec<Str>,
 }
 
@@ -65,6 +66,7 @@ impl Default for ByGate {
         Self {
             time_to_release: Family::new_with_constructor(|| Histogram::new(RELEASE_BUCKETS)),
             joined_open: Family::default(),
+            replaced: Family::default(),
             gates: Vec::new(),
         }
     }
@@ -83,15 +85,23 @@ impl ByGate {
         }
     }
 
+    pub(crate) fn replaced(&self, gate: &str) {
+        if let Some(counter) = self.replaced.get(&gate_label(gate)) {
+            counter.inc();
+        }
+    }
+
     pub(crate) fn set_gates(&mut self, gates: &[Gate]) {
         let names: Vec<Str> = gates.iter().map(|gate| gate.name.clone()).collect();
         for gone in self.gates.iter().filter(|name| !names.contains(name)) {
             self.time_to_release.remove(&gate_label(gone));
             self.joined_open.remove(&gate_label(gone));
+            self.replaced.remove(&gate_label(gone));
         }
         for name in &names {
             drop(self.time_to_release.get_or_create(&gate_label(name)));
             drop(self.joined_open.get_or_create(&gate_label(name)));
+            drop(self.replaced.get_or_create(&gate_label(name)));
         }
         self.gates = names;
     }

@@ -10,7 +10,9 @@ use std::{
 };
 
 use taintgate_cluster::{ApiError, NodeEvent, Reason};
-use taintgate_gate::{Gate, Pass, Removal, Trigger, Verdict};
+use taintgate_gate::{
+    ConditionChange, Gate, NotReplaced, Pass, Removal, Replacement, Trigger, Verdict,
+};
 use taintgate_model::{
     Interner, Str,
     object::Node,
@@ -28,6 +30,7 @@ use self::{
 use crate::{
     clock::Now,
     logging::UNTAINT,
+    rights::Right,
     verdict::{Held, NodeVerdict, Reported},
     write::Write,
 };
@@ -132,6 +135,15 @@ impl Reporter {
             );
             warn(Reason::RetaintLimited, note);
         }
+        if let Some(Err(obstacle)) = &verdict.replace {
+            let said = match obstacle {
+                NotReplaced::Tripped(_) => &mut reported.tripped,
+                _ => &mut reported.not_replaced,
+            };
+            if !obstacle.is_brief() && first(said) {
+                self.not_replaced(node, &gate.name, obstacle, now);
+            }
+        }
         if gate.dry_run && verdict.pass.is_some() && first(&mut reported.dry_run) {
             info!(target: UNTAINT, node = %node.name, "Gate {name} would open the node");
         }
@@ -145,6 +157,108 @@ impl Reporter {
             && (first(&mut reported.cause) || Some(cause) != before)
         {
             debug!(target: UNTAINT, gate = %gate.name, "node {} is held: {cause}", node.name);
+        }
+    }
+
+    /// A gate with `Replace` leaves alone a node that is past its timeout.
+    pub(crate) fn not_replaced(
+        &mut self,
+        node: &Node,
+        gate: &Str,
+        obstacle: &NotReplaced,
+        now: Timestamp,
+    ) {
+        let (reason, note) = match obstacle {
+            NotReplaced::Tripped(tripped) => {
+                (Reason::ReplaceLimited, format!("Gate {gate} {tripped}"))
+            }
+            _ => (
+                Reason::NodeNotReplaced,
+                format!("Gate {gate} does not replace the node: {obstacle}"),
+            ),
+        };
+        warn!(target: UNTAINT, node = %node.name, "{note}");
+        self.record(reason, &node.name, &node.uid, gate, note, now);
+    }
+
+    /// A gate has deleted a node.
+    pub(crate) fn replaced(&mut self, gate: &Str, entry: &Replacement, now: Timestamp) {
+        let note = format!(
+            "Deleted the node, so that Karpenter replaces it, because gate {gate} timed out: {}",
+            entry.cause
+        );
+        warn!(target: UNTAINT, node = %entry.node, uid = %entry.uid, "{note}");
+        self.counters.by_gate.replaced(gate);
+        self.record(
+            Reason::NodeReplaced,
+            &entry.node,
+            &entry.uid,
+            gate,
+            note,
+            now,
+        );
+    }
+
+    /// A write of a node's conditions has ended. Only a node's first refusal is an event.
+    pub(crate) fn conditions_finished(
+        &mut self,
+        node: &Node,
+        changes: &[ConditionChange],
+        result: &Result<(), ApiError>,
+        first_refusal: bool,
+        now: Now,
+    ) {
+        *self
+            .counters
+            .writes
+            .entry(WriteResult::of(result))
+            .or_default() += 1;
+        for ConditionChange {
+            kind,
+            timed_out,
+            message,
+        } in changes
+        {
+            let Err(error) = result else {
+                let status = if timed_out.is_some() { "True" } else { "False" };
+                info!(target: UNTAINT, node = %node.name, "Set the condition {kind} to {status}: {message}");
+                continue;
+            };
+            let reason = error.with_advice(Right::SetConditions.grant());
+            let note = format!(
+                "failed to set the condition {kind} of node {}: {reason}",
+                node.name
+            );
+            self.log_failure(&note, error, now);
+            if first_refusal {
+                let gate = timed_out.clone().unwrap_or_default();
+                self.record(
+                    Reason::WriteDenied,
+                    &node.name,
+                    &node.uid,
+                    &gate,
+                    note,
+                    now.wall,
+                );
+            }
+        }
+    }
+
+    /// Logs a failed request: as an error, unless it is routine or its like has just been logged.
+    pub(crate) fn log_failure(&mut self, note: &str, error: &ApiError, now: Now) {
+        let kind = WriteResult::of(&Err(error.clone()));
+        let routine = matches!(kind, WriteResult::Conflict | WriteResult::Gone)
+            || *error == ApiError::Cancelled;
+        if routine
+            || self
+                .quiet_until
+                .get(&kind)
+                .is_some_and(|until| now.mono < *until)
+        {
+            debug!(target: UNTAINT, "{note}");
+        } else {
+            self.quiet_until.insert(kind, now.mono + QUIET);
+            error!(target: UNTAINT, "{note}");
         }
     }
 
@@ -195,8 +309,13 @@ impl Reporter {
         }
     }
 
-    /// Reports an unanswered write once the node's next version shows that it landed.
-    pub(crate) fn observe(&mut self, name: &str, node: Option<&Node>, now: Timestamp) {
+    /// Reports an unanswered write once the node's next version shows that it landed, and returns it.
+    pub(crate) fn observe(
+        &mut self,
+        name: &str,
+        node: Option<&Node>,
+        now: Timestamp,
+    ) -> Option<Write> {
         let unchanged = |write: &Write| {
             node.is_some_and(|node| node.resource_version == *write.request.version())
         };
@@ -205,7 +324,9 @@ impl Reporter {
             && node.is_some_and(|node| node.uid == write.uid && node.taints == write.change.taints)
         {
             self.written(&write, now);
+            return Some(write);
         }
+        None
     }
 
     fn written(&mut self, write: &Write, now: Timestamp) {
@@ -261,19 +382,7 @@ impl Reporter {
             "failed to {attempt} node {node}: {}",
             error.with_advice("patch on nodes")
         );
-        let routine = matches!(kind, WriteResult::Conflict | WriteResult::Gone)
-            || *error == ApiError::Cancelled;
-        if routine
-            || self
-                .quiet_until
-                .get(&kind)
-                .is_some_and(|until| now.mono < *until)
-        {
-            debug!(target: UNTAINT, "{note}");
-        } else {
-            self.quiet_until.insert(kind, now.mono + QUIET);
-            error!(target: UNTAINT, "{note}");
-        }
+        self.log_failure(&note, error, now);
         if kind == WriteResult::Denied && self.denied.insert(node.clone()) {
             let mut gates = (change.removed.iter().flat_map(|removal| &removal.gates))
                 .chain(change.added.iter().map(|(gate, _)| gate))

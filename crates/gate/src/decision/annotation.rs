@@ -3,7 +3,10 @@
 //! A kubelet can write it, so it is a hint and never an authority. docs/taintgate.md describes the
 //! format, and `tests/fixtures` has a sample of each version.
 
-use std::{collections::BTreeMap, ops::Not};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Not,
+};
 
 use serde::{Deserialize, Serialize};
 use taintgate_model::{
@@ -12,7 +15,7 @@ use taintgate_model::{
     time::Timestamp,
 };
 
-use crate::names::ADDED_VALUE;
+use crate::{names::ADDED_VALUE, reboot::Reboot};
 
 /// The annotation's name.
 pub const STATE_ANNOTATION: &str = "taintgate.dev/state";
@@ -23,6 +26,9 @@ pub(super) struct State {
     /// The latest reboot or return from silence that a controller noticed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) epoch: Option<Timestamp>,
+    /// The keys that the node has been without, under a gate with `Replace`. They outlive that gate.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) opened: BTreeSet<Str>,
     #[serde(default)]
     pub(super) gates: BTreeMap<Str, Record>,
 }
@@ -44,6 +50,8 @@ pub(super) struct Record {
     pub(super) passed: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) added: Vec<Added>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) reboot: Option<Box<Reboot>>,
 }
 
 /// A taint that a gate added. Its value is always ours.
@@ -75,7 +83,11 @@ impl Added {
 
 impl Record {
     pub(super) fn is_empty(&self) -> bool {
-        self.held_since.is_none() && self.boot_id.is_none() && !self.passed && self.added.is_empty()
+        self.held_since.is_none()
+            && self.boot_id.is_none()
+            && !self.passed
+            && self.added.is_empty()
+            && self.reboot.is_none()
     }
 }
 
@@ -104,9 +116,13 @@ mod tests {
 
     #[test]
     fn version_1_opens_whole() {
-        let fixture = include_str!("../../tests/fixtures/state-v1.json").trim();
-        let state = State::read(Some(fixture));
-        assert_eq!(state.gates["gpu"].boot_id.as_deref(), Some("b2"));
-        assert_eq!(state.write().as_deref(), Some(fixture));
+        for fixture in [
+            include_str!("../../tests/fixtures/state-v1.json"),
+            include_str!("../../tests/fixtures/state-v1-repair.json"),
+        ] {
+            let state = State::read(Some(fixture));
+            assert_eq!(state.gates["gpu"].boot_id.as_deref(), Some("b2"));
+            assert_eq!(state.write().as_deref(), Some(fixture.trim()));
+        }
     }
 }

@@ -15,7 +15,7 @@ use crate::{
     decision::{
         annotation::{Added, Record, State},
         input::{CapState, DecisionInput},
-        progress::{GateProgress, Timers},
+        progress::{GateProgress, Timers, is_initialized},
         verdict::Pass,
     },
     facts::Facts,
@@ -109,13 +109,19 @@ pub(super) fn plan(
     }
     let added = add_taints(input, selecting, &mut taints);
 
-    let mut state = State::default();
+    let mut state = State {
+        opened: stored.opened.clone(),
+        ..State::default()
+    };
     let mut urgent = !removed.is_empty() || !added.is_empty();
     for progress in selecting.iter_mut() {
         let adding = added.iter().find(|(gate, _)| *gate == progress.gate.name);
         let record = record(input, progress, &taints, adding.map(|(_, taint)| taint));
         urgent |= must_store(progress, &record);
         state.gates.insert(progress.gate.name.clone(), record);
+        if let Some(key) = opened_key(input, stored, progress, &taints) {
+            urgent |= state.opened.insert(key.clone());
+        }
     }
     for (gate, added) in leftovers {
         let added = remaining(added, &taints);
@@ -144,6 +150,20 @@ pub(super) fn plan(
         removed,
         added,
     })
+}
+
+/// The key to store as opened, so that `Replace` spares the node even if its taint is put back. An
+/// initialized node is spared anyway.
+fn opened_key<'a>(
+    input: &DecisionInput<'_>,
+    stored: &State,
+    progress: &GateProgress<'a>,
+    staying: &[Taint],
+) -> Option<&'a Str> {
+    let gate = progress.gate;
+    let replaces = gate.max_replaced().is_some() && !gate.dry_run && !is_initialized(input.node);
+    let opens = || progress.is_held() && !staying.iter().any(|taint| progress.names(taint));
+    (gate.key.as_ref()).filter(|_| replaces && (progress.had_opened(stored) || opens()))
 }
 
 /// The gates on whose word the taint goes; `None` if it stays.
@@ -265,13 +285,18 @@ fn record(
 
     let since = progress.verdict.held_since.unwrap_or(input.now);
     let apart = |stored: Timestamp| elapsed(stored.min(since), stored.max(since));
+    // A condition stays True across a restart only if the next controller knows the deadline too.
+    let record_after = match (gate.written_condition(), gate.timeout()) {
+        (Some(_), Some(timeout)) => timeout.after.min(RECORD_HOLD_AFTER),
+        _ => RECORD_HOLD_AFTER,
+    };
     record.held_since = match record.held_since {
         _ if !held || policy.timeout.is_none() => None,
         _ if adding.is_some() => Some(since),
         // Another replica first saw the same hold a moment before or after we did.
         Some(stored) if apart(stored) < RECORD_HOLD_AFTER => Some(stored),
         Some(_) => Some(since),
-        None => (progress.has_lasted(since, RECORD_HOLD_AFTER, input.now)).then_some(since),
+        None => (progress.has_lasted(since, record_after, input.now)).then_some(since),
     };
 
     let boot_id = match (adding, &record.boot_id) {
@@ -282,13 +307,16 @@ fn record(
     record.boot_id =
         (gate.retaints_on(Trigger::Reboot) && !boot_id.is_empty()).then(|| boot_id.clone());
 
+    record.reboot =
+        (progress.timers.reboot.clone()).filter(|reboot| held || reboot.has_stale_conditions());
+
     let earned = progress.timers.passed || progress.verdict.pass == Some(Pass::Requirements);
     record.passed = gate.retaints_on(Trigger::Failure) && !held && earned;
     record
 }
 
-/// Whether the record is worth a write of its own: the start of a hold, an open node's boot ID, or
-/// the withdrawal of something that would mislead the next controller.
+/// Whether the record is worth a write of its own: the start of a hold, an open node's boot ID, a
+/// held node's reboot, or the withdrawal of something that would mislead the next controller.
 fn must_store(progress: &GateProgress<'_>, wanted: &Record) -> bool {
     let (stored, gate) = (&progress.stored, progress.gate);
     // A reboot that still waits for its taint is stored with that taint, and a list under way may
@@ -296,7 +324,14 @@ fn must_store(progress: &GateProgress<'_>, wanted: &Record) -> bool {
     let open = !progress.is_held()
         && progress.verdict.retaint.is_none()
         && !progress.verdict.unmet().any(Cause::is_syncing);
+    let rebooted = |record: &Record| {
+        record
+            .reboot
+            .as_ref()
+            .map(|reboot| reboot.boot_id().clone())
+    };
     stored.held_since != wanted.held_since
+        || progress.is_held() && wanted.reboot.is_some() && rebooted(stored) != rebooted(wanted)
         || open && wanted.boot_id.is_some() && stored.boot_id != wanted.boot_id
         || open && gate.retaints_on(Trigger::Failure) && stored.passed && !wanted.passed
 }

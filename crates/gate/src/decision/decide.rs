@@ -1,4 +1,4 @@
-//! The four steps, in order.
+//! The five steps, in order.
 
 use taintgate_model::{taint::Taint, time::Timestamp, well_known};
 
@@ -10,6 +10,7 @@ use crate::{
         deadlock,
         input::{DecisionInput, NodeHistory},
         progress::GateProgress,
+        repair::{self, ConditionChange},
         verdict::Verdict,
     },
     epoch::Epoch,
@@ -23,6 +24,8 @@ pub struct Decision {
     pub verdicts: Vec<Verdict>,
     /// The write that the node needs, if any.
     pub change: Option<Change>,
+    /// The changes that its `timeout.condition`s need, once `change` has been written.
+    pub conditions: Vec<ConditionChange>,
     /// When to decide again even if nothing has changed.
     pub wake: Option<Timestamp>,
     /// For the next question about this node. It does not assume that `change` is written.
@@ -67,6 +70,11 @@ pub fn decide(input: &DecisionInput<'_>) -> Decision {
         &mut selecting,
         &leftovers,
     );
+    for progress in &mut selecting {
+        progress.verdict.replace = repair::replacement(input, &stored, progress);
+        progress.verdict.is_new_and_passes = repair::is_new_and_passes(node, &stored, progress);
+    }
+    let conditions = repair::conditions(input, &selecting);
 
     let lacking = selecting.iter().any(|s| s.verdict.unmet().next().is_some());
     let deadlines = selecting.iter().flat_map(|s| s.deadlines.iter().copied());
@@ -78,6 +86,7 @@ pub fn decide(input: &DecisionInput<'_>) -> Decision {
     Decision {
         verdicts,
         change,
+        conditions,
         wake,
         history: NodeHistory {
             uid: node.uid.clone(),
@@ -140,6 +149,7 @@ fn judge(
         node,
         facts: input.facts,
         epoch,
+        reboot: progress.timers.reboot.as_deref(),
         own_taints: &own_taints,
         is_passing: &|t| {
             goes_by_itself(t) || selecting.iter().any(|s| progress.heeds(s) && s.names(t))

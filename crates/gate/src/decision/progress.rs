@@ -7,17 +7,19 @@ use taintgate_model::{
     object::Node,
     taint::Taint,
     time::{Timestamp, after},
+    well_known::{KARPENTER_INITIALIZED, KARPENTER_UNREGISTERED},
 };
 
 use crate::{
     cause::Cause,
     decision::{
-        annotation::{Added, Record},
+        annotation::{Added, Record, State},
         verdict::{Pass, Verdict},
     },
     gate::Gate,
     inspection::Check,
     policy::Policy,
+    reboot::Reboot,
     spec::{TimeoutAction, Trigger},
 };
 
@@ -40,6 +42,13 @@ pub(super) struct Timers {
     /// When someone else lifted which taint, until that has been judged.
     opened_by_another: Option<Box<(Timestamp, Taint)>>,
     pub(super) added: Vec<Added>,
+    pub(super) reboot: Option<Box<Reboot>>,
+    /// The gate's key, once a node that `Replace` could delete has been seen without it.
+    opened: Option<Box<Str>>,
+}
+
+pub(super) fn is_initialized(node: &Node) -> bool {
+    node.labels.get(KARPENTER_INITIALIZED) == Some("true")
 }
 
 impl Timers {
@@ -110,9 +119,15 @@ impl<'a> GateProgress<'a> {
             uid: gate.uid.clone(),
             passed: stored.passed,
             boot_id: stored.boot_id.clone().unwrap_or_default(),
+            reboot: stored.reboot.clone(),
             ..Timers::default()
         });
         timers.added = added;
+        let conditions = gate.checks().filter_map(|check| check.condition());
+        let fresh: Vec<&Str> = conditions
+            .filter_map(|(kind, fresh)| fresh.then_some(kind))
+            .collect();
+        timers.reboot = Reboot::observe(timers.reboot.take(), &timers.boot_id, node, &fresh);
 
         let mut progress = Self {
             gate,
@@ -128,6 +143,7 @@ impl<'a> GateProgress<'a> {
             deadlines: Vec::new(),
         };
         progress.missed_reboot = remembered.is_none() && progress.has_rebooted(node);
+        progress.note_opening(node);
         progress.track_hold(node, remembered.is_none(), now);
         progress
     }
@@ -154,6 +170,28 @@ impl<'a> GateProgress<'a> {
     /// Whether anything depends on the requirements. On most open nodes nothing does.
     pub(super) fn needs_checks(&self) -> bool {
         self.is_held() || self.gate.retaint().is_some() || self.timers.opened_by_another.is_some()
+    }
+
+    /// Whether the node has been without the gate's key, by our memory or by its annotation.
+    pub(super) fn had_opened(&self, stored: &State) -> bool {
+        let key = self.gate.key.as_ref();
+        key.is_some_and(|key| {
+            stored.opened.contains(key) || self.timers.opened.as_deref() == Some(key)
+        })
+    }
+
+    /// Karpenter adds its finalizer and the startup taints in one write, so a node that has neither
+    /// is not open yet.
+    fn note_opening(&mut self, node: &Node) {
+        let has = |key: &str| node.taints.iter().any(|taint| taint.key == key);
+        let was_shut =
+            node.has_karpenter_finalizer || self.is_held() && self.gate.max_replaced().is_some();
+        if let Some(key) = &self.gate.key
+            && was_shut
+            && !(has(key) || has(KARPENTER_UNREGISTERED) || is_initialized(node))
+        {
+            self.timers.opened = Some(key.clone().into());
+        }
     }
 
     fn track_hold(&mut self, node: &Node, first_sight: bool, now: Timestamp) {
@@ -264,7 +302,7 @@ impl<'a> GateProgress<'a> {
         let stable = self.is_stable(policy, now);
         // Until the lists are in, nobody can say that the node is late.
         let undecided = self.verdict.unmet().any(Cause::is_syncing);
-        let expired = (policy.timeout.zip(self.verdict.held_since))
+        let expired = (policy.timeout.as_ref().zip(self.verdict.held_since))
             .filter(|(timeout, since)| self.has_lasted(*since, timeout.after, now))
             .filter(|_| !stable && !undecided)
             .map(|(timeout, _)| timeout.action);

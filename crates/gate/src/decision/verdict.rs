@@ -2,7 +2,7 @@
 
 use taintgate_model::{Str, taint::Taint, time::Timestamp};
 
-use crate::{cause::Cause, inspection::Check, spec::Trigger};
+use crate::{cause::Cause, inspection::Check, not_replaced::NotReplaced, spec::Trigger};
 
 /// What one gate makes of one node.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,6 +23,12 @@ pub struct Verdict {
     pub deadlock: Option<Cause>,
     /// Whether a held node is past the timeout.
     pub timed_out: bool,
+    /// Under `Replace`, for a node past the timeout: whether it is to be deleted, provided that it
+    /// runs no workload.
+    pub replace: Option<Result<(), NotReplaced>>,
+    /// Whether the node has never been open and now meets the requirements, so that opening it
+    /// resets its pool's count of replacements.
+    pub is_new_and_passes: bool,
     /// Whether the node carries a taint that the gate added.
     pub retainted: bool,
     /// Why an open node should be tainted again, if it should.

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use schemars::{Schema, SchemaGenerator};
 use serde_json::Value;
-use taintgate_model::object::Workload;
+use taintgate_model::{Str, object::Workload};
 
 use crate::{
     cause::AgentId,
@@ -46,6 +46,11 @@ pub trait RequirementCheck: Debug + Send + Sync {
     /// Whether this is a DaemonSet whose pod it waits for, on some node.
     fn may_await(&self, _workload: &Workload) -> bool {
         false
+    }
+
+    /// The type of the Node condition that it reads, and whether that must be `fresh`.
+    fn condition(&self) -> Option<(&Str, bool)> {
+        None
     }
 
     /// The name of what a node reports only once it runs. A pool's nodes are assumed to report it.

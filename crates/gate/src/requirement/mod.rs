@@ -4,6 +4,7 @@ pub(crate) mod all_daemon_sets;
 pub(crate) mod condition;
 pub(crate) mod csi_driver;
 pub(crate) mod daemon_set;
+pub(crate) mod devices;
 pub(crate) mod kind;
 pub(crate) mod label;
 pub(crate) mod pod;
@@ -33,6 +34,7 @@ const KINDS: &[RequirementKind] = &[
     csi_driver::KIND,
     resource::KIND,
     label::KIND,
+    devices::KIND,
 ];
 
 const ANY_OF: &str = "anyOf";

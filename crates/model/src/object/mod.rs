@@ -32,6 +32,7 @@ pub(crate) mod resource_claim;
 pub(crate) mod resources;
 pub(crate) mod runtime_class;
 pub(crate) mod service;
+pub(crate) mod slice_count;
 pub(crate) mod storage_class;
 pub(crate) mod strategy;
 pub(crate) mod taint_gate;
@@ -72,6 +73,7 @@ pub use resource_claim::{
 pub use resources::Resources;
 pub use runtime_class::{Overhead, RuntimeClass, Scheduling};
 pub use service::{EndpointSlice, Service};
+pub use slice_count::{NodeSlice, SliceCount};
 pub use storage_class::{CsiDriver, StorageCapacity, StorageClass, TopologyLabel, TopologyTerm};
 pub use strategy::Strategy;
 pub use taint_gate::TaintGate;

@@ -1,8 +1,8 @@
-//! A Node, without its heartbeats, so that a heartbeat is no change.
+//! A Node, without what no decision or prediction looks at.
 
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
     Str,
@@ -11,6 +11,7 @@ use crate::{
     object::resources::Resources,
     taint::Taint,
     time::Timestamp,
+    well_known::{KARPENTER_TERMINATION, KUBELET_CONDITIONS},
 };
 
 /// What is kept of a Node.
@@ -25,6 +26,10 @@ pub struct Node {
     pub resource_version: Str,
     /// `metadata.creationTimestamp`.
     pub created: Option<Timestamp>,
+    /// Whether it has been deleted, and waits for a finalizer.
+    pub terminating: bool,
+    /// Whether it has the finalizer `karpenter.sh/termination`.
+    pub has_karpenter_finalizer: bool,
     /// `metadata.labels`.
     pub labels: Labels,
     /// The annotation `taintgate.dev/state`, unparsed.
@@ -39,6 +44,8 @@ pub struct Node {
     pub boot_id: Str,
     /// `status.conditions`. Most nodes have the same, and can share them.
     pub conditions: Arc<[NodeCondition]>,
+    /// The type and `lastHeartbeatTime` of each condition that is not the kubelet's own.
+    pub heartbeats: Box<[(Str, Str)]>,
     /// When the Ready condition last changed, by its reporter's clock.
     pub ready_since: Option<Timestamp>,
     /// `status.allocatable`, which defaults to `status.capacity`. Like machines can share it.
@@ -62,6 +69,12 @@ impl Node {
         self.conditions.iter().find(|c| c.kind == kind)
     }
 
+    /// The `lastHeartbeatTime` of a condition that is not the kubelet's own; empty if it has none.
+    pub fn heartbeat(&self, kind: &str) -> Option<&Str> {
+        let found = self.heartbeats.iter().find(|(own, _)| own == kind);
+        found.map(|(_, heartbeat)| heartbeat)
+    }
+
     /// Whether the Ready condition has this status.
     pub fn ready_is(&self, status: &str) -> bool {
         self.condition("Ready").is_some_and(|c| c.status == status)
@@ -81,6 +94,8 @@ pub(super) struct Condition {
     pub(super) message: Str,
     #[serde(rename = "lastTransitionTime", deserialize_with = "timestamp")]
     pub(super) since: Option<Timestamp>,
+    #[serde(rename = "lastHeartbeatTime", deserialize_with = "or_default")]
+    heartbeat: Str,
 }
 
 #[derive(Default, Deserialize)]
@@ -103,6 +118,9 @@ struct Metadata {
     resource_version: Str,
     #[serde(deserialize_with = "timestamp")]
     creation_timestamp: Option<Timestamp>,
+    deletion_timestamp: Option<IgnoredAny>,
+    #[serde(deserialize_with = "or_default")]
+    finalizers: Vec<Str>,
     labels: Labels,
     #[serde(deserialize_with = "or_default")]
     annotations: Annotations,
@@ -153,6 +171,10 @@ impl From<Wire> for Node {
         spec.taints.shrink_to_fit();
         let ready = status.conditions.iter().find(|c| c.kind == "Ready");
         let ready_since = ready.and_then(|c| c.since);
+        let heartbeats = (status.conditions.iter())
+            .filter(|c| !KUBELET_CONDITIONS.contains(&c.kind.as_str()))
+            .map(|c| (c.kind.clone(), c.heartbeat.clone()))
+            .collect();
         let conditions = status.conditions.into_iter().map(|c| NodeCondition {
             kind: c.kind,
             status: c.status,
@@ -163,6 +185,9 @@ impl From<Wire> for Node {
             uid: metadata.uid,
             resource_version: metadata.resource_version,
             created: metadata.creation_timestamp,
+            terminating: metadata.deletion_timestamp.is_some(),
+            has_karpenter_finalizer: (metadata.finalizers.iter())
+                .any(|own| own == KARPENTER_TERMINATION),
             labels: metadata.labels,
             state: metadata.annotations.state,
             drain: metadata.annotations.drain,
@@ -170,6 +195,7 @@ impl From<Wire> for Node {
             unschedulable: spec.unschedulable,
             boot_id: status.node_info.boot_id,
             conditions: conditions.collect(),
+            heartbeats,
             ready_since,
             allocatable: status.allocatable.unwrap_or(status.capacity).into(),
         }

@@ -17,6 +17,8 @@ pub struct TaintGate {
     pub name: Str,
     /// Empty for a gate that is not stored in a cluster.
     pub uid: Str,
+    /// The version that a guarded write of its status asserts.
+    pub resource_version: Str,
     /// `metadata.generation`.
     pub generation: i64,
     /// `metadata.creationTimestamp`.
@@ -44,6 +46,8 @@ struct Wire {
 struct Metadata {
     name: Str,
     uid: Str,
+    #[serde(deserialize_with = "or_default")]
+    resource_version: Str,
     generation: i64,
     #[serde(deserialize_with = "timestamp")]
     creation_timestamp: Option<Timestamp>,
@@ -69,6 +73,7 @@ impl From<Wire> for TaintGate {
         Self {
             name: metadata.name,
             uid: metadata.uid,
+            resource_version: metadata.resource_version,
             generation: metadata.generation,
             created: metadata.creation_timestamp,
             terminating: metadata.deletion_timestamp.is_some(),

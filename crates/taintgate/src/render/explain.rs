@@ -202,6 +202,9 @@ pub(crate) fn nodes(report: &NodeReport<'_>, now: Timestamp) -> String {
             hold.deadlock
                 .iter()
                 .for_each(|link| text.line(2, format!("deadlock: {link}")));
+            if let Some(why) = &hold.not_replaced {
+                text.line(2, format!("not replaced: {why}"));
+            }
             if !hold.behind_gate.is_empty() {
                 text.line(
                     2,

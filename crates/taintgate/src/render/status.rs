@@ -16,6 +16,15 @@ use super::text::Text;
 
 pub(crate) fn status(report: &StatusReport, now: Timestamp) -> String {
     let mut text = Text::default();
+    for limit in &report.replace_limited {
+        text.line(0, &limit.message);
+        text.line(1, format!("It deleted {}.", some_of(&limit.replaced)));
+        text.line(
+            1,
+            "Repair what they waited for. It goes on once a new node passes, or its spec changes.",
+        );
+        text.line(0, "");
+    }
     text.line(0, format!("Controller: {}.", report.controller));
     if report.gates.is_empty() {
         text.heading(if report.gates_unread {
@@ -133,6 +142,9 @@ pub(super) fn holds(text: &mut Text, indent: usize, holds: &[&Hold], now: Timest
                 format!(": {}", hold.cause)
             };
             text.line(indent + 1, format!("{}{age}{late}{own}", hold.node));
+            if let Some(why) = &hold.not_replaced {
+                text.line(indent + 2, format!("not replaced: {why}"));
+            }
         }
         if holds.len() > NAMED {
             let rest: Vec<_> = holds[NAMED..].iter().map(|hold| &hold.node).collect();

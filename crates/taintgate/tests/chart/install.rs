@@ -204,7 +204,7 @@ fn replicas_start_on_closed_nodes_keep_apart_and_off_pools_and_leave_a_dead_node
             .iter()
             .all(|policy| policy["status"]["typeChecking"].is_object())
     });
-    assert_eq!(policies.len(), 9);
+    assert_eq!(policies.len(), 11);
     for policy in policies {
         assert_eq!(
             policy["status"]["typeChecking"],

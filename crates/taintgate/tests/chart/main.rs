@@ -6,6 +6,7 @@ mod generated;
 mod install;
 mod pools;
 mod rendering;
+mod repair;
 mod rights;
 mod startup_taints;
 mod support;

@@ -49,6 +49,7 @@ fn the_controller_uses_every_right_that_it_has_and_is_refused_nothing() {
         {"label": {"key": "ok"}},
         {"daemonSet": {"namespace": "kube-system", "name": "agent"}},
         {"csiDriver": {"name": "example.com"}},
+        {"devices": {"driver": "example.com"}},
     ]});
     let gate = gate(json!({"requires": [any], "retaint": {"when": ["Reboot"]}}));
     let values = json!({"istio": {"enabled": true}, "gates": {"t": gate}});

@@ -38,6 +38,12 @@ static WITH_CRD: ControlPlanePool = ControlPlanePool::new(|plane| {
     plane.install_crd(taintgate());
 });
 
+static WITH_REPAIR_RIGHTS: ControlPlanePool = ControlPlanePool::new(|plane| {
+    set_up(plane);
+    plane.api.grant_node_repair();
+    plane.install_crd(taintgate());
+});
+
 fn set_up(plane: &ControlPlane) {
     plane.apply(&repository().join("deploy/rbac.yaml"));
     plane.api.create_namespace(NS);
@@ -72,11 +78,19 @@ impl Bed {
     }
 
     pub(crate) fn with_gates(gates: impl IntoIterator<Item = Value>) -> Self {
-        let bed = Self::on(WITH_CRD.take());
+        Self::on(WITH_CRD.take()).storing(gates)
+    }
+
+    /// The same, and the controller may mark and delete nodes.
+    pub(crate) fn with_repair_rights(gates: impl IntoIterator<Item = Value>) -> Self {
+        Self::on(WITH_REPAIR_RIGHTS.take()).storing(gates)
+    }
+
+    fn storing(self, gates: impl IntoIterator<Item = Value>) -> Self {
         for gate in gates {
-            bed.api.create(GATES, &gate);
+            self.api.create(GATES, &gate);
         }
-        bed
+        self
     }
 
     /// `taintgate run` through the proxy, logging everything.

@@ -66,6 +66,10 @@ fn the_api_server_refuses_a_bad_gate_and_names_the_field() {
             needs(json!({"resource": {"name": "a", "atLeast": -1}})),
             "spec.requires[0].resource.atLeast",
         ),
+        (
+            needs(json!({"devices": {"driver": "a,spec.nodeName=b"}})),
+            "spec.requires[0].devices.driver",
+        ),
         (key(""), "spec.taint.key"),
         (key("a b"), "spec.taint.key"),
         (key(&"a".repeat(64)), "spec.taint.key"),
@@ -117,6 +121,10 @@ fn the_api_server_refuses_a_bad_gate_and_names_the_field() {
         needs(json!({"resource": {"name": "memory", "atLeast": "1.5Gi"}})),
         cap(json!("100%")),
         cap(json!(7)),
+        json!({
+            "requires": [{"condition": {"type": "A", "fresh": true}}, {"anyOf": [{"devices": {"driver": "a.b"}}]}],
+            "timeout": {"after": "1m", "action": "Replace", "maxReplaced": 1000, "condition": "example.com/B"},
+        }),
     ] {
         let stored = bed
             .api
@@ -131,9 +139,95 @@ fn the_api_server_refuses_a_bad_gate_and_names_the_field() {
 }
 
 #[test]
-fn every_example_is_accepted_and_understood() {
+fn the_api_server_and_lint_refuse_a_bad_combination_for_the_same_reason() {
     let bed = Bed::with_gates([]);
-    let examples = fs::read_dir(repository().join("examples")).unwrap().count();
+    let timeout = |mut timeout: Value| {
+        timeout["after"] = "1m".into();
+        json!({"timeout": timeout})
+    };
+    let looping = |requirement: Value| json!({"requires": [requirement], "timeout": {"after": "1m", "condition": "Failed"}});
+    let failed = json!({"condition": {"type": "Failed"}});
+    let managed = [
+        "Ready",
+        "MemoryPressure",
+        "DiskPressure",
+        "PIDPressure",
+        "NetworkUnavailable",
+    ];
+    let managed = managed.map(|kind| {
+        (
+            timeout(json!({"condition": kind})),
+            "Kubernetes manages this condition",
+        )
+    });
+    for (spec, expected) in managed.into_iter().chain([
+        (
+            timeout(json!({"condition": "Gate Failed"})),
+            "must be an optional DNS prefix",
+        ),
+        (
+            timeout(json!({"maxReplaced": 1})),
+            "maxReplaced needs action: Replace",
+        ),
+        (
+            timeout(json!({"action": "Release", "maxReplaced": 1})),
+            "maxReplaced needs action: Replace",
+        ),
+        (
+            timeout(json!({"action": "Replace", "maxReplaced": 0})),
+            "must be from 1 to 1000",
+        ),
+        (
+            timeout(json!({"action": "Replace", "maxReplaced": -1})),
+            "must be from 1 to 1000",
+        ),
+        (
+            timeout(json!({"action": "Replace", "maxReplaced": 1001})),
+            "must be from 1 to 1000",
+        ),
+        (
+            looping(failed.clone()),
+            "a condition that the gate requires",
+        ),
+        (
+            looping(json!({"anyOf": [failed]})),
+            "a condition that the gate requires",
+        ),
+        (
+            json!({"requires": [{"devices": {"driver": "a", "atLeast": 0}}]}),
+            "must be at least 1",
+        ),
+    ]) {
+        let gate = gate("g", spec.clone());
+        let reason = Gate::from_spec("g", &gate["spec"])
+            .policy
+            .unwrap_err()
+            .problem;
+        assert!(reason.contains(expected), "{spec}: {reason}");
+        let refusal = bed
+            .api
+            .call("POST", &format!("{GATES}?dryRun=All"), &gate)
+            .unwrap_err();
+        assert!(
+            refusal.0 == 422 && refusal.1.contains(&*reason),
+            "{spec}: {refusal:?}"
+        );
+        let file = bed.plane.sandbox.write("gate.json", gate.to_string());
+        let (code, findings, _) = bed.cli(&format!("lint -o json {}", file.display()));
+        assert!(
+            code == 1 && findings.contains("invalid-gate") && findings.contains(&*reason),
+            "{spec}: {findings}"
+        );
+    }
+}
+
+#[test]
+fn every_example_is_accepted_and_understood() {
+    let bed = Bed::with_repair_rights([]);
+    let entries = fs::read_dir(repository().join("examples")).unwrap();
+    let examples = entries
+        .filter(|entry| entry.as_ref().unwrap().path().is_file())
+        .count();
     bed.plane.apply(&repository().join("examples"));
     let _controller = bed.run(&[]);
     let gates = bed.api.list(GATES);

@@ -5,6 +5,7 @@
 mod bed;
 mod crd;
 mod daemon_sets;
+mod devices;
 mod draining;
 mod editing;
 mod gates;
@@ -17,6 +18,7 @@ mod outages;
 mod predictions;
 mod races;
 mod readiness;
+mod repair;
 mod retaint;
 mod shared_keys;
 mod slow_servers;

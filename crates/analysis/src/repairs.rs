@@ -1,0 +1,105 @@
+//! What gates with `Replace` have stopped doing, and why.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use taintgate_gate::{GateStatus, RIGHTS_MISSING, Verdict, pool_of};
+use taintgate_model::{Str, object::Node};
+
+use crate::gated::GatedSnapshot;
+
+/// A pool in which a gate has reached its `maxReplaced`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReplaceLimit {
+    /// The gate.
+    pub gate: Str,
+    /// The value of `karpenter.sh/nodepool`; empty for the nodes without one.
+    pub node_pool: Str,
+    /// The nodes that it has deleted there.
+    pub replaced: Vec<Str>,
+    /// The same, as a sentence.
+    pub message: String,
+}
+
+/// Every tripped latch, by gate and pool.
+pub(crate) fn replace_limits(snapshot: &GatedSnapshot) -> Vec<ReplaceLimit> {
+    let mut limits = Vec::new();
+    for gate in &snapshot.gates {
+        for tripped in gate.tripped(&snapshot.facts) {
+            let latch = snapshot.facts.latches.get(&gate.name);
+            let counted = latch
+                .into_iter()
+                .flat_map(|latch| latch.counted(&tripped.pool));
+            limits.push(ReplaceLimit {
+                gate: gate.name.clone(),
+                node_pool: tripped.pool.clone(),
+                replaced: counted.map(|entry| entry.node.clone()).collect(),
+                message: format!("Gate {} {tripped}.", gate.name),
+            });
+        }
+    }
+    limits
+}
+
+/// The answer, after a sentence for each tripped latch whose gate holds one of these nodes or pools.
+pub(crate) fn latches_first<'a>(
+    snapshot: &GatedSnapshot,
+    hosts: impl Iterator<Item = &'a Str>,
+    answer: String,
+) -> String {
+    let limits = replace_limits(snapshot);
+    if limits.is_empty() {
+        return answer;
+    }
+    let hosts: HashSet<&Str> = hosts.collect();
+    let applies = |limit: &&ReplaceLimit| {
+        let nodes = snapshot.hosts.iter().map(|host| &host.node);
+        nodes
+            .filter(|node| pool_of(node) == limit.node_pool && hosts.contains(&node.name))
+            .any(|node| {
+                let verdicts = snapshot.verdicts(node);
+                verdicts
+                    .iter()
+                    .any(|verdict| verdict.gate == limit.gate && !verdict.taints.is_empty())
+            })
+    };
+    let sentences = limits
+        .iter()
+        .filter(applies)
+        .flat_map(|limit| [&limit.message, " "]);
+    sentences.collect::<String>() + &answer
+}
+
+/// Why the gate leaves alone a node that is past its timeout. Only the controller knows what the API
+/// server refuses it, and `status` reads no workload's pods, so the gate's status is asked last.
+pub(crate) fn not_replaced(
+    snapshot: &GatedSnapshot,
+    node: &Node,
+    verdict: &Verdict,
+) -> Option<String> {
+    let obstacle = verdict
+        .replace
+        .clone()?
+        .err()
+        .or_else(|| snapshot.workload_on(&node.name).cloned());
+    obstacle.map(|obstacle| obstacle.to_string()).or_else(|| {
+        let mut recorded = recorded_status(snapshot, &verdict.gate)?
+            .not_replaced
+            .into_iter();
+        Some(recorded.find(|own| own.node == node.name)?.cause)
+    })
+}
+
+/// The right that the controller says it lacks for this gate, and the value that grants it.
+pub(crate) fn missing_rights(snapshot: &GatedSnapshot, gate: &str) -> Option<String> {
+    let mut conditions = recorded_status(snapshot, gate)?.conditions.into_iter();
+    Some(conditions.find(|own| own.reason == RIGHTS_MISSING)?.message)
+}
+
+/// The gate's status, if it is of the present spec.
+fn recorded_status(snapshot: &GatedSnapshot, gate: &str) -> Option<GateStatus> {
+    let stored = snapshot.taint_gates.get(gate)?;
+    let status = GateStatus::deserialize(&stored.status).ok();
+    status.filter(|status| status.observed_generation == stored.generation)
+}
