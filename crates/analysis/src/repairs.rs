@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
-use taintgate_gate::{GateStatus, RIGHTS_MISSING, Verdict, pool_of};
+use serde::Serialize;
+use serde_json::Value;
+use taintgate_gate::{RIGHTS_MISSING, Verdict, pool_of};
 use taintgate_model::{Str, object::Node};
 
 use crate::gated::GatedSnapshot;
@@ -71,35 +72,49 @@ pub(crate) fn latches_first<'a>(
     sentences.collect::<String>() + &answer
 }
 
-/// Why the gate leaves alone a node that is past its timeout. Only the controller knows what the API
-/// server refuses it, and `status` reads no workload's pods, so the gate's status is asked last.
+/// Why the gate leaves alone a node that is past its timeout. The gate's status is asked last: only
+/// the controller knows what the API server refuses it, and when a dry run's hold began.
 pub(crate) fn not_replaced(
     snapshot: &GatedSnapshot,
     node: &Node,
     verdict: &Verdict,
 ) -> Option<String> {
-    let obstacle = verdict
-        .replace
-        .clone()?
-        .err()
-        .or_else(|| snapshot.workload_on(&node.name).cloned());
-    obstacle.map(|obstacle| obstacle.to_string()).or_else(|| {
-        let mut recorded = recorded_status(snapshot, &verdict.gate)?
-            .not_replaced
-            .into_iter();
-        Some(recorded.find(|own| own.node == node.name)?.cause)
+    let obstacle = match &verdict.replace {
+        Some(Err(obstacle)) => Some(obstacle),
+        Some(Ok(())) => snapshot.workload_on(&node.name),
+        None if verdict.pass.is_some() => return None,
+        None => None,
+    };
+    obstacle.map(ToString::to_string).or_else(|| {
+        let mut spared = recorded(snapshot, &verdict.gate, "notReplaced");
+        Some(
+            spared.find(|own| own["node"] == node.name.as_str())?["cause"]
+                .as_str()?
+                .into(),
+        )
     })
 }
 
 /// The right that the controller says it lacks for this gate, and the value that grants it.
 pub(crate) fn missing_rights(snapshot: &GatedSnapshot, gate: &str) -> Option<String> {
-    let mut conditions = recorded_status(snapshot, gate)?.conditions.into_iter();
-    Some(conditions.find(|own| own.reason == RIGHTS_MISSING)?.message)
+    let mut conditions = recorded(snapshot, gate, "conditions");
+    Some(
+        conditions.find(|own| own["reason"] == RIGHTS_MISSING)?["message"]
+            .as_str()?
+            .into(),
+    )
 }
 
-/// The gate's status, if it is of the present spec.
-fn recorded_status(snapshot: &GatedSnapshot, gate: &str) -> Option<GateStatus> {
-    let stored = snapshot.taint_gates.get(gate)?;
-    let status = GateStatus::deserialize(&stored.status).ok();
-    status.filter(|status| status.observed_generation == stored.generation)
+/// A list in the gate's status, if that is of the present spec.
+fn recorded<'a>(
+    snapshot: &'a GatedSnapshot,
+    gate: &str,
+    list: &str,
+) -> impl Iterator<Item = &'a Value> {
+    let stored = snapshot.taint_gates.get(gate);
+    let current = stored.filter(|stored| stored.status["observedGeneration"] == stored.generation);
+    current
+        .and_then(|stored| stored.status[list].as_array())
+        .into_iter()
+        .flatten()
 }

@@ -94,6 +94,9 @@ pub fn run(taintgate: &Path, plan: &Plan) -> io::Result<Report> {
         gates.restore();
     }
     let recovery = unbroken.then(|| recover(&cluster, &nodes, plan));
+    if plan.broken.is_none() && matches!(recovery, Some(Ok(_))) {
+        pool_churn::await_one_more_replacement(&cluster.plane.lock().api, PATIENCE);
+    }
     cluster.assert_running();
     cluster.etcd.catch_up();
 

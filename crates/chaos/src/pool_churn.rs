@@ -1,11 +1,11 @@
 //! Plays Karpenter: launches nodes into two pools, initializes those that open, and ends those that
 //! are deleted. As in `node_churn`, a request that fails is not repeated.
 
-use std::{collections::VecDeque, thread};
+use std::{collections::VecDeque, thread, time::Duration};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use taintgate_testkit::{Api, karpenter, kubelet};
+use taintgate_testkit::{Api, eventually_within, karpenter, kubelet};
 
 use crate::{
     node_churn::stamped,
@@ -165,6 +165,21 @@ impl PoolChurn {
         }
         self.nodes.retain(|own| own != node);
     }
+}
+
+/// Shows that the faults have not left the controller unable to delete. The pool is new, so no latch holds it.
+pub(crate) fn await_one_more_replacement(api: &Api, patience: Duration) {
+    let node = karpenter::node(
+        "launched-last",
+        "last",
+        &[&format!("{REPLACE_KEY}:NoSchedule")],
+    );
+    api.create(NODES, &stamped(node));
+    eventually_within(
+        patience,
+        "a dead node is deleted once the faults have stopped",
+        || api.is_terminating("launched-last"),
+    );
 }
 
 fn name(node: &Value) -> &str {
