@@ -17,6 +17,7 @@ use super::{driver::Browser, hostile::HOSTILE};
 const GATES: &str = "/apis/taintgate.dev/v1alpha1/taintgates";
 const ISTIO: &str = "cni.istio.io/not-ready:NoSchedule";
 const HELD_BY_GATE: &str = "#gates td:nth-child(5)";
+const DESKTOP: (u32, u32) = (1400, 760);
 const GPU: &str = "example.com/gpu-not-ready:NoSchedule";
 
 pub(super) fn test(browser: &Browser, taintgate: &Path, pictures: &Path) -> Result<()> {
@@ -36,6 +37,7 @@ pub(super) fn test(browser: &Browser, taintgate: &Path, pictures: &Path) -> Resu
         Controller::command(&plane.sandbox, taintgate, &plane.kubeconfig(User::Admin));
     let mut controller = Controller::spawn(&plane.sandbox, command.arg("--istio")).ready();
 
+    browser.resize(DESKTOP.0, DESKTOP.1)?;
     // The page is loaded once. All that follows has to reach it by itself.
     browser.open(&format!("http://{}/", controller.http))?;
     let await_text = |selector: &str, expected: &[&str]| await_text(browser, selector, expected);
@@ -134,7 +136,7 @@ pub(super) fn test(browser: &Browser, taintgate: &Path, pictures: &Path) -> Resu
     });
     assert_always_in_sight(browser, "#offline")?;
     println!("status: says so when the controller is gone, however far it is scrolled");
-    browser.resize(0, 0)
+    browser.resize(DESKTOP.0, DESKTOP.1)
 }
 
 fn await_text(browser: &Browser, selector: &str, expected: &[&str]) {
@@ -242,7 +244,7 @@ fn a_selection_pauses_updates_and_says_so(browser: &Browser, api: &Api) -> Resul
     );
     api.delete("/api/v1/nodes/late");
     println!("status: pauses while text is selected, and says so");
-    browser.resize(0, 0)
+    browser.resize(DESKTOP.0, DESKTOP.1)
 }
 
 fn add_agent(api: &Api, node: &str) -> Value {

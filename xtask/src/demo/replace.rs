@@ -31,7 +31,7 @@ pub(super) fn play(narrator: &Narrator<'_>) {
         }
         api.create("/api/v1/nodes", &node);
         narrator.step(
-            "(karpenter)",
+            "(Karpenter)",
             &format!("launches {name}, whose driver {outcome}"),
         );
     };
@@ -53,7 +53,7 @@ pub(super) fn play(narrator: &Narrator<'_>) {
         await_event(node, "NodeReplaced");
         api.finish_termination(node);
         narrator.step(
-            "(karpenter)",
+            "(Karpenter)",
             &format!("ends the machine, and {node} is gone"),
         );
     };

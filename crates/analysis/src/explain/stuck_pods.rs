@@ -21,6 +21,7 @@ use taintgate_scheduler::{
 use crate::{
     forecast::{self, Obstacle},
     gated::GatedSnapshot,
+    repairs::latches_first,
     simulate::with_open_pools,
 };
 
@@ -188,8 +189,13 @@ pub fn stuck_pods(
         .0
         .retain(|own| snapshot.unread.values().all(|unread| *unread != own.reason));
     let unchecked: Vec<String> = unread.chain(unchecked.reasons()).collect();
+    let hosts = snapshot.hosts.iter().filter(|_| !groups.is_empty());
     StuckPodsReport {
-        verdict: verdict(&groups, namespace, unchecked.is_empty()),
+        verdict: latches_first(
+            snapshot,
+            hosts.map(|host| &host.node.name),
+            verdict(&groups, namespace, unchecked.is_empty()),
+        ),
         groups,
         unchecked,
     }

@@ -285,11 +285,10 @@ fn record(
 
     let since = progress.verdict.held_since.unwrap_or(input.now);
     let apart = |stored: Timestamp| elapsed(stored.min(since), stored.max(since));
-    // A condition stays True across a restart only if the next controller knows the deadline too.
-    let record_after = match (gate.written_condition(), gate.timeout()) {
-        (Some(_), Some(timeout)) => timeout.after.min(RECORD_HOLD_AFTER),
-        _ => RECORD_HOLD_AFTER,
-    };
+    // Before a node is marked or deleted, the next controller and `status` must know its deadline too.
+    let repairs =
+        (gate.timeout()).filter(|own| own.condition.is_some() || own.max_replaced.is_some());
+    let record_after = repairs.map_or(RECORD_HOLD_AFTER, |own| own.after.min(RECORD_HOLD_AFTER));
     record.held_since = match record.held_since {
         _ if !held || policy.timeout.is_none() => None,
         _ if adding.is_some() => Some(since),

@@ -126,6 +126,7 @@ fn the_latch_stops_a_pool_through_a_restart_until_a_new_node_passes_or_the_spec_
         "status",
         "explain node/a3",
         "explain pod/pending -n istio-system",
+        "explain pods -A",
     ] {
         let (_, stdout, stderr) = bed.cli(command);
         assert!(

@@ -49,7 +49,7 @@ pub(super) async fn serve(
                     h1 { "taintgate " small { (env!("CARGO_PKG_VERSION")) } }
                     form {
                         input #filter type="search" name="filter" value=(filter)
-                            aria-label="Filter" placeholder="Filter by node, gate, taint, cause or state";
+                            aria-label="Filter" placeholder="Node, gate, taint, cause or state";
                     }
                 }
                 (main)
