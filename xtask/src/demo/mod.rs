@@ -5,6 +5,7 @@ mod istio;
 mod maintenance;
 mod narrator;
 mod pools;
+mod replace;
 mod taints;
 
 use std::{path::Path, time::Instant};
@@ -18,7 +19,7 @@ pub(crate) fn run(taintgate: &Path, keep: bool) -> Result<()> {
     let kubectl = binary("kubectl");
     say("etcd, kube-apiserver, kube-scheduler, kube-controller-manager and taintgate are real.");
     say("There is no kubelet and no container: this demo plays the kubelet's part, by");
-    say("registering nodes and reporting their status and their pods'.");
+    say("registering nodes and reporting their status and their pods'. It also plays Karpenter's.");
     let mut plane = ControlPlane::start_with(&helm::MUTATING_POLICIES);
     plane.start_scheduler();
     plane.start_controllers(&[
@@ -47,6 +48,7 @@ pub(crate) fn run(taintgate: &Path, keep: bool) -> Result<()> {
     taints::play(&narrator);
     maintenance::play(&narrator);
     pools::play(&narrator);
+    replace::play(&narrator);
 
     if keep {
         say("\nThe cluster is still running. In another terminal:\n");

@@ -9,6 +9,7 @@ mod install;
 mod pools;
 mod random_audits;
 mod rendering;
+mod repair;
 mod rights;
 mod startup_taints;
 mod support;
