@@ -4,10 +4,10 @@
 use std::{path::Path, pin::pin, thread};
 
 use anyhow::{Context, Result};
-use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, stream};
+use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, future, io, stream};
 use http::{
     Request,
-    header::{ACCEPT, CONTENT_TYPE},
+    header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE},
 };
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
@@ -72,6 +72,19 @@ impl Client {
             std::future::ready(Ok(()))
         });
         self.runtime.block_on(all)
+    }
+
+    /// Downloads these lists at once, each in one piece and in protobuf, and keeps nothing.
+    pub(super) fn download(&self, lists: &[&str], encoding: &str) -> Result<()> {
+        let download = async |list: &&str| {
+            let request = Request::get(*list)
+                .header(ACCEPT, "application/vnd.kubernetes.protobuf")
+                .header(ACCEPT_ENCODING, encoding);
+            let body = self.kube.request_stream(request.body(Vec::new())?).await?;
+            anyhow::Ok(io::copy_buf(body, &mut io::sink()).await?)
+        };
+        let all = future::try_join_all(lists.iter().map(download));
+        self.runtime.block_on(all).map(drop)
     }
 
     /// Shows `each` every event of the collection after `version`, on a thread of its own.

@@ -15,7 +15,7 @@ use tokio::{
 
 use super::client::runtime;
 
-pub(super) const ROUND_TRIP: Duration = Duration::from_millis(10);
+const ROUND_TRIP: Duration = Duration::from_millis(10);
 
 /// Returns the port that leads to `port`.
 pub(super) fn start(port: u16) -> Result<u16> {

@@ -18,7 +18,7 @@ use taintgate_testkit::{
 
 use super::{
     client::{Call, Client, Watch, field},
-    delay, headroom,
+    delay, headroom, usage,
 };
 
 /// Every peer can be told to lift this key.
@@ -165,6 +165,22 @@ impl Fleet {
     pub(super) fn add_pods(&self, count: usize) -> Result<()> {
         let pods = (0..count).map(|n| new_pod(lifelike::replica(n, self.nodes)));
         self.send(pods.map(|pod| ("POST", "/api/v1/namespaces/apps/pods".into(), pod)))
+    }
+
+    /// Gives those pods the status that a kubelet would.
+    pub(super) fn report_pods_running(&self, count: usize) -> Result<()> {
+        self.send((0..count).map(|n| {
+            let pod = lifelike::replica(n, self.nodes);
+            let name = pod["metadata"]["name"].as_str().unwrap_or_default();
+            let path = format!("/api/v1/namespaces/apps/pods/{name}/status");
+            ("PATCH", path, json!({"status": pod["status"]}))
+        }))
+    }
+
+    /// Has the API server collect its garbage, which one turn in two or three would pay for otherwise.
+    pub(super) fn rest(&self) -> Result<()> {
+        self.plane.api.get("/debug/pprof/heap?gc=1&debug=1");
+        usage::await_rest(self.plane.api_server.id())
     }
 
     /// Taints every node again, and takes away what any controller has noted on it. Returns the

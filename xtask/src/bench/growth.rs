@@ -6,7 +6,7 @@ use taintgate_testkit::eventually;
 use super::{
     fleet::{Fleet, LATE},
     spread::Spread,
-    trial::Contender,
+    trial::{Contender, Turn},
     usage::{await_rest, memory},
 };
 
@@ -24,7 +24,7 @@ pub(super) fn measure(
     for size in [nodes / 10, nodes] {
         fleet.grow_to(size)?;
         let runs = (0..runs)
-            .map(|_| ours.run(fleet))
+            .map(|_| ours.run(fleet, Turn::Backlog))
             .collect::<Result<Vec<_>>>()?;
         let time = Spread::of(runs.iter().map(|run| run.backlog))
             .context("no run")?

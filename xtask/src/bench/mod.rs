@@ -7,9 +7,11 @@ mod devices;
 mod fleet;
 mod growth;
 mod headroom;
+mod live;
 mod peer;
 pub(crate) mod pool_policies;
 mod report;
+mod rounds;
 mod spread;
 mod trial;
 mod usage;
@@ -24,25 +26,33 @@ use self::{
     fleet::Fleet,
     peer::Objects,
     report::Row,
-    trial::{Contender, Kind},
+    trial::{Contender, Kind, Turn},
 };
 use crate::{
     build::{Build, build},
     cargo,
 };
 
+/// The first rounds go on after the backlog, to its events and to single nodes.
+const WHOLE_ROUNDS: usize = 2;
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// How many nodes, each with an agent; at least 1000
-    #[arg(long, default_value = "5000", value_parser = at_least::<1000>)]
+    /// How many nodes, each with an agent; at least 1000. With --live, 2000
+    #[arg(long, default_value = "5000", default_value_if("live", "true", "2000"), value_parser = at_least::<1000>)]
     nodes: usize,
-    /// How many other pods
-    #[arg(long, default_value = "150000")]
+    /// How many other pods. With --live, 40000
+    #[arg(
+        long,
+        default_value = "150000",
+        default_value_if("live", "true", "40000")
+    )]
     pods: usize,
-    /// How often each contender runs
-    #[arg(long, default_value = "3", value_parser = at_least::<1>)]
+    /// How many rounds; an interval needs 6
+    #[arg(long, default_value = "9", value_parser = at_least::<1>)]
     runs: usize,
-    /// Another controller, to lift readiness.k8s.io/bench. Its command has only $KUBECONFIG and $HOME
+    /// Another controller, to lift readiness.k8s.io/bench. Its command has only $KUBECONFIG and $HOME.
+    /// With --live, a program that exits 0 if the Deployment in the file $WORKLOAD fits
     #[arg(long, value_name = "NAME=COMMAND", value_parser = peer)]
     peer: Vec<(String, String)>,
     /// Objects that peers need: applied in order before each one's turn, and deleted after it
@@ -51,14 +61,20 @@ pub(crate) struct Args {
     /// Run only the contenders whose names have one of these words
     #[arg(long, value_name = "WORD", value_delimiter = ',')]
     only: Vec<String>,
+    /// Add 10 ms to every round trip, the floor's too
+    #[arg(long)]
+    delay: bool,
+    /// Instead, time explain of one workload beside the bare download of the nodes and pods
+    #[arg(long, conflicts_with_all = ["growth", "apply", "only", "delay", "devices"])]
+    live: bool,
     /// First measure how time and memory grow with nodes, a relist and churn
     #[arg(long)]
     growth: bool,
     /// Instead, measure the memory that a devices requirement adds
     #[arg(long, conflicts_with_all = ["growth", "peer", "apply", "only", "pods"])]
     devices: bool,
-    /// With --devices: run this build of taintgate, instead of building the image's
-    #[arg(long, value_name = "FILE", requires = "devices")]
+    /// Run this build of taintgate, instead of building the image's
+    #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
 }
 
@@ -94,36 +110,34 @@ fn peer(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    if args.devices {
-        // Nothing is timed, so this program need not be optimised.
-        let taintgate = match &args.binary {
-            Some(file) => file
-                .canonicalize()
-                .with_context(|| format!("cannot find {}", file.display()))?,
-            None => build(Build::Static)?,
-        };
-        return devices::measure(&taintgate, args.nodes, args.runs);
-    }
-    if cfg!(debug_assertions) {
-        // The floor and the watch that does the timing are part of this program.
+    // The floor and the watch that does the timing are part of this program.
+    if cfg!(debug_assertions) && !args.devices {
         return cargo::rerun_optimised();
     }
     let objects = Objects::new(&args.apply)?;
-    // The binary of the image.
-    let taintgate = build(Build::Static)?;
-    let ours = |name, requirement| contender(name, Kind::Taintgate(taintgate.clone(), requirement));
-    let delayed = |contender: &Contender| Contender {
-        name: format!("{}, +{:?}", contender.name, delay::ROUND_TRIP),
-        delayed: true,
-        ..contender.clone()
+    let taintgate = match &args.binary {
+        Some(file) => file
+            .canonicalize()
+            .with_context(|| format!("cannot find {}", file.display()))?,
+        None => build(Build::Static)?,
     };
-    let (floor, istio) = (
-        contender("floor", Kind::Floor(0)),
-        ours("taintgate --istio", None),
-    );
+    if args.devices {
+        return devices::measure(&taintgate, args.nodes, args.runs);
+    }
+    let populate = |fleet: &mut Fleet| {
+        eprintln!("Creating {} nodes and {} other pods", args.nodes, args.pods);
+        fleet.grow_to(args.nodes)?;
+        fleet.add_pods(args.pods)
+    };
+    if args.live {
+        let mut fleet = Fleet::start(&taintgate)?;
+        populate(&mut fleet)?;
+        return live::measure(&fleet, &taintgate, args.pods, &args.peer, args.runs);
+    }
+    let ours = |name, requirement| contender(name, Kind::Taintgate(taintgate.clone(), requirement));
+    let istio = ours("taintgate --istio", None);
     let named = json!({"daemonSet": {"namespace": "istio-system", "name": "istio-cni-node"}});
     let mut contenders = vec![
-        floor.clone(),
         istio.clone(),
         ours("taintgate, daemonSet", Some(named)),
         ours(
@@ -135,34 +149,51 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         let kind = Kind::Peer(command.clone(), objects.clone());
         contenders.push(contender(name, kind));
     }
-    contenders.extend([delayed(&floor), delayed(&istio)]);
-    let contenders = select(contenders, &args.only)?;
+    let mut contenders = select(contenders, &args.only)?;
+    contenders
+        .iter_mut()
+        .for_each(|own| own.delayed = args.delay);
 
     let mut fleet = Fleet::start(&taintgate)?;
     if args.growth {
         growth::measure(&mut fleet, &istio, args.nodes, args.runs)?;
     }
-    eprintln!("Creating {} nodes and {} other pods", args.nodes, args.pods);
-    fleet.grow_to(args.nodes)?;
-    fleet.add_pods(args.pods)?;
+    populate(&mut fleet)?;
 
-    let mut rows = Vec::new();
-    for mut contender in contenders {
-        if matches!(contender.kind, Kind::Floor(_)) {
-            contender = at_its_best(&contender, &fleet)?;
-        }
-        rows.push(Row {
-            contender,
-            runs: Vec::new(),
-        });
-    }
+    let floor = best_floor(&fleet, args.delay)?;
+    let row = |contender: &Contender| Row {
+        contender: contender.clone(),
+        runs: Vec::new(),
+    };
+    let mut rows = Vec::from_iter([&floor].into_iter().chain(&contenders).map(row));
+    eprintln!("The figures go to target/performance.md and target/performance.svg as they come");
     // What was measured before a failure is still reported.
-    let outcome = take_turns(&mut rows, &fleet, args);
+    let outcome = (0..args.runs).try_for_each(|number| {
+        let turn = if number < WHOLE_ROUNDS {
+            Turn::Whole
+        } else {
+            Turn::Backlog
+        };
+        let run = |contender: &Contender| {
+            let figures = contender.run(&fleet, turn)?;
+            eprintln!(
+                "Round {}: {}: {:.1} s",
+                number + 1,
+                contender.name,
+                figures.backlog
+            );
+            Ok(figures)
+        };
+        let mut pairs = rounds::round(number, &contenders, || run(&floor), run)?;
+        pairs.insert(0, pairs[0].of_the_floor());
+        (rows.iter_mut().zip(pairs)).for_each(|(row, pair)| row.runs.push(pair));
+        save(&rows, args)
+    });
     print!("\n{}", report::tables(&rows)?);
     outcome
 }
 
-/// After every turn, so that an interrupted run leaves its figures.
+/// After every round, so that an interrupted run leaves its figures.
 fn save(rows: &[Row], args: &Args) -> Result<()> {
     let target = repository().join("target");
     fs::create_dir_all(&target)?;
@@ -176,34 +207,14 @@ fn save(rows: &[Row], args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// In turns, so that a slow spell of the machine's falls on all alike.
-fn take_turns(rows: &mut [Row], fleet: &Fleet, args: &Args) -> Result<()> {
-    eprintln!("The figures go to target/performance.md and target/performance.svg as they come");
-    for round in 1..=args.runs {
-        for index in 0..rows.len() {
-            let row = &mut rows[index];
-            let (figures, name) = (row.contender.run(fleet)?, &row.contender.name);
-            eprintln!("Run {round}: {name}: {:.1} s", figures.backlog);
-            row.runs.push(figures);
-            save(rows, args)?;
-        }
-    }
-    Ok(())
-}
-
-fn at_its_best(floor: &Contender, fleet: &Fleet) -> Result<Contender> {
+fn best_floor(fleet: &Fleet, delayed: bool) -> Result<Contender> {
     let mut tried = Vec::new();
-    for at_once in if floor.delayed {
-        [32, 64, 128]
-    } else {
-        [8, 32, 128]
-    } {
+    for at_once in if delayed { [32, 64, 128] } else { [8, 32, 128] } {
         let candidate = Contender {
-            name: format!("{} ({at_once} at once)", floor.name),
-            kind: Kind::Floor(at_once),
-            ..floor.clone()
+            delayed,
+            ..contender(&format!("floor ({at_once} at once)"), Kind::Floor(at_once))
         };
-        let time = candidate.run(fleet)?.backlog;
+        let time = candidate.run(fleet, Turn::Backlog)?.backlog;
         eprintln!("Trying {}: {time:.1} s", candidate.name);
         tried.push((time, candidate));
     }

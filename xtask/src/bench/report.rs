@@ -5,13 +5,14 @@ use std::fmt::Write;
 use anyhow::Result;
 
 use super::{
+    rounds::{Pair, Ratio},
     spread::Spread,
     trial::{Contender, Figures, Kind},
 };
 
 pub(super) struct Row {
     pub(super) contender: Contender,
-    pub(super) runs: Vec<Figures>,
+    pub(super) runs: Vec<Pair<Figures>>,
 }
 
 type Measure = fn(&Figures) -> Option<f64>;
@@ -23,7 +24,18 @@ const CPU: Measure = |run| run.cpu;
 
 impl Row {
     fn spread(&self, measure: Measure) -> Option<Spread> {
-        Spread::of(self.runs.iter().filter_map(measure))
+        Spread::of(self.runs.iter().filter_map(|pair| measure(&pair.own)))
+    }
+
+    fn median(&self, measure: Measure) -> Option<String> {
+        Some(figure(self.spread(measure)?.median))
+    }
+
+    fn ratio(&self, measure: Measure) -> Option<String> {
+        let ratios = (self.runs.iter())
+            .filter(|_| !matches!(self.contender.kind, Kind::Floor(_)))
+            .filter_map(|pair| Some(measure(&pair.own)? / measure(&pair.floor)?));
+        Some(Ratio::of(ratios)?.to_string())
     }
 }
 
@@ -42,27 +54,19 @@ fn results(rows: &[Row]) -> Result<String> {
          |---|---|---|---|---|---|---|---|\n",
     );
     for row in rows {
-        let floor = rows.iter().find(|other| {
-            let other = &other.contender;
-            matches!(other.kind, Kind::Floor(_)) && other.delayed == row.contender.delayed
-        });
         let ranged = |measure| {
             let spread = row.spread(measure)?;
             let [median, least, most] = [spread.median, spread.least, spread.most].map(figure);
             Some(format!("{median} ({least}–{most})"))
         };
-        let relative = |measure| {
-            let ratio = row.spread(measure)?.median / floor?.spread(measure)?.median;
-            Some(format!("{ratio:.2}"))
-        };
         let writes = row.spread(|run| Some(run.writes));
         let cells = [
             ranged(BACKLOG),
-            relative(BACKLOG),
-            ranged(ONE_NODE),
-            relative(ONE_NODE),
+            row.ratio(BACKLOG),
+            row.median(ONE_NODE),
+            row.ratio(ONE_NODE),
             ranged(MEMORY),
-            ranged(CPU),
+            row.median(CPU),
             writes.map(|writes| format!("{:.2}", writes.median)),
         ];
         let cells = cells.map(Option::unwrap_or_default).join(" | ");
@@ -74,24 +78,23 @@ fn results(rows: &[Row]) -> Result<String> {
 /// Where each backlog's time went, as medians.
 fn costs(rows: &[Row]) -> Result<String> {
     let mut text = String::from(
-        "| | First release, s | API server's CPU, s | Own CPU, s |\n|---|---|---|---|\n",
+        "| | First release, s | API server's CPU, s | × floor | Own CPU, s |\n|---|---|---|---|---|\n",
     );
-    let measures: [Measure; 3] = [
-        |run| Some(run.first),
-        |run| Some(run.backlog_cpu.0),
-        |run| run.backlog_cpu.1,
-    ];
     for row in rows {
-        let cells = measures.map(|measure| Some(figure(row.spread(measure)?.median)));
+        let cells = [
+            row.median(|run| Some(run.first)),
+            row.median(|run| Some(run.backlog_cpu.0)),
+            row.ratio(|run| Some(run.backlog_cpu.0)),
+            row.median(|run| run.backlog_cpu.1),
+        ];
         let cells = cells.map(Option::unwrap_or_default).join(" | ");
         writeln!(text, "| {} | {cells} |", row.contender.name)?;
     }
     Ok(text)
 }
 
-/// Three bar charts side by side, in SVG, of the contenders that have no delay.
+/// Three bar charts side by side, in SVG.
 pub(super) fn plot(rows: &[Row]) -> Result<String> {
-    let rows: Vec<&Row> = rows.iter().filter(|row| !row.contender.delayed).collect();
     let top = |index: usize| 36 + 26 * index;
     let height = top(rows.len()) + 6;
     let mut svg = format!(

@@ -41,6 +41,15 @@ pub(super) enum Kind {
     Peer(String, Objects),
 }
 
+/// How much of a turn is played.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Turn {
+    Backlog,
+    /// The backlog, the events that follow it, and then single nodes.
+    Whole,
+}
+
+#[derive(Clone)]
 pub(super) struct Figures {
     /// Seconds from the start to the last release.
     pub(super) backlog: f64,
@@ -52,6 +61,7 @@ pub(super) struct Figures {
     pub(super) one_node: Option<f64>,
     /// The peak, in MiB.
     pub(super) memory: Option<f64>,
+    /// Of a whole turn.
     pub(super) cpu: Option<f64>,
     /// For each release.
     pub(super) writes: f64,
@@ -74,32 +84,30 @@ impl Contender {
         Some(sandbox.spawn(command.env("KUBECONFIG", kubeconfig)))
     }
 
-    pub(super) fn run(&self, fleet: &Fleet) -> Result<Figures> {
+    pub(super) fn run(&self, fleet: &Fleet, turn: Turn) -> Result<Figures> {
         match &self.kind {
             Kind::Taintgate(_, Some(requirement)) => {
                 let spec = json!({"taint": {"key": KEY}, "requires": [requirement]});
                 let gate = json!({"apiVersion": "taintgate.dev/v1alpha1", "kind": "TaintGate", "metadata": {"name": "bench"}, "spec": spec});
                 fleet.plane.api.create(GATES, &gate);
-                let figures = self.measure(fleet);
+                let figures = self.measure(fleet, turn);
                 fleet.plane.api.delete(&format!("{GATES}/bench"));
                 figures
             }
             Kind::Peer(_, objects) => {
                 objects.apply(&fleet.plane);
-                let figures = self.measure(fleet);
+                let figures = self.measure(fleet, turn);
                 objects.delete(&fleet.plane);
                 figures
             }
-            Kind::Floor(_) | Kind::Taintgate(_, None) => self.measure(fleet),
+            Kind::Floor(_) | Kind::Taintgate(_, None) => self.measure(fleet, turn),
         }
     }
 
-    fn measure(&self, fleet: &Fleet) -> Result<Figures> {
+    fn measure(&self, fleet: &Fleet, turn: Turn) -> Result<Figures> {
         let (releases, server) = (fleet.reset()?, fleet.plane.api_server.id());
         let (writes_before, (_observer, opened)) = (fleet.node_writes(), fleet.observe()?);
-        // Otherwise one contender in two or three pays for collecting the garbage of the others.
-        fleet.plane.api.get("/debug/pprof/heap?gc=1&debug=1");
-        usage::await_rest(server)?;
+        fleet.rest()?;
         let server_cpu = usage::cpu(server)?;
 
         let mut waiting: HashSet<String> = (LATE..fleet.nodes).map(node_name).collect();
@@ -131,8 +139,11 @@ impl Contender {
         );
 
         // Events and status that were put off count towards its CPU time.
-        usage::await_rest(server)?;
+        if turn == Turn::Whole {
+            usage::await_rest(server)?;
+        }
         let singles: Vec<f64> = (0..LATE)
+            .filter(|_| turn == Turn::Whole)
             .map_while(|n| one_node(fleet, n, &opened))
             .collect();
         let released = fleet.nodes - LATE + singles.len();
@@ -142,7 +153,7 @@ impl Contender {
             backlog_cpu,
             one_node: Spread::of(singles).map(|spread| spread.median),
             memory: id.map(|id| usage::memory(id, "VmHWM")).transpose()?,
-            cpu: id.map(usage::cpu).transpose()?,
+            cpu: (id.filter(|_| turn == Turn::Whole).map(usage::cpu)).transpose()?,
             writes: (fleet.node_writes() - writes_before) / released as f64,
         })
     }

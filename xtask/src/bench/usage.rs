@@ -34,12 +34,12 @@ pub(super) fn cpu(process: u32) -> Result<f64> {
     Ok(hundredths.sum::<Result<f64, _>>()? / 100.)
 }
 
-/// Waits, for at most a minute, for a second in which the process does next to nothing.
+/// Waits, for at most a minute, for a moment in which the process does next to nothing.
 pub(super) fn await_rest(process: u32) -> Result<()> {
-    for _ in 0..60 {
+    for _ in 0..200 {
         let before = cpu(process)?;
-        sleep(Duration::from_secs(1));
-        if cpu(process)? - before < 0.1 {
+        sleep(Duration::from_millis(300));
+        if cpu(process)? - before < 0.035 {
             break;
         }
     }

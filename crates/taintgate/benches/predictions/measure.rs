@@ -2,7 +2,8 @@
 
 use std::{
     cell::Cell,
-    fs::File,
+    env,
+    fs::{self, File},
     io::{self, BufWriter, Write},
     path::Path,
     process::{Command, Stdio},
@@ -10,7 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
+use serde::{Serialize, de::IgnoredAny};
 use serde_json::{Value, ser::PrettyFormatter};
 use wait4::Wait4;
 
@@ -61,10 +62,27 @@ pub(crate) struct Cost {
 
 /// Runs taintgate with these words and then the file. It must give an answer, good or bad.
 pub(crate) fn measure(words: &str, file: &Path) -> Result<Cost> {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_taintgate"));
+    cost_of(command.args(words.split(' ')).arg(file))
+}
+
+/// The variable that has this program scan a file and end.
+pub(crate) const SCAN: &str = "TAINTGATE_BENCH_SCAN";
+
+/// The least that a reader of JSON can do: load the file, and parse it into nothing.
+pub(crate) fn scan(file: &Path) -> Result<()> {
+    serde_json::from_slice::<IgnoredAny>(&fs::read(file)?)?;
+    Ok(())
+}
+
+/// In a process of its own, since a child's peak memory starts at its parent's.
+pub(crate) fn measure_scan(file: &Path) -> Result<Cost> {
+    cost_of(Command::new(env::current_exe()?).env(SCAN, file))
+}
+
+fn cost_of(command: &mut Command) -> Result<Cost> {
     const MIB: f64 = (1 << 20) as f64;
     let start = Instant::now();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_taintgate"));
-    command.args(words.split(' ')).arg(file);
     let mut child = command
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
