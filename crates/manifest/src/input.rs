@@ -3,7 +3,6 @@
 use std::{
     fs::File,
     io::{self, Read, Seek},
-    mem,
     path::{Path, PathBuf},
     sync::{
         Mutex, MutexGuard, PoisonError,
@@ -20,6 +19,7 @@ use crate::{
     gaps::Gaps,
     lists::{Lists, Parsed},
     manifest::Manifest,
+    pipeline::pipeline,
     placeholder::explains_syntax_error,
     problem::{FileProblem, MAX_INPUT_BYTES, OVER_THE_LIMIT, Position, Problem},
     repository::{excuse, is_flux_kustomization, note_flux_kustomization},
@@ -293,41 +293,30 @@ impl Input {
         map: &(dyn Fn(&Manifest) -> T + Sync),
         sink: &mut dyn FnMut(Found<T>) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
-        let mut flush = |batch: Vec<Parsed>| {
-            let found = batch
-                .into_par_iter()
-                .with_min_len(16)
-                .map(|parsed| match parsed {
-                    Parsed::Manifest(manifest) => {
-                        Found::Object(map(&manifest.within(&self.listed.surroundings)))
-                    }
-                    Parsed::Warning(problem) => Found::Warning(problem),
-                });
-            found
-                .collect::<Vec<_>>()
-                .into_iter()
-                .try_for_each(&mut *sink)
-        };
-        let (mut batch, mut stopped) = (Vec::new(), false);
-        let mut push = |parsed| {
-            batch.push(parsed);
-            match batch.len() {
-                BATCH => flush(mem::take(&mut batch)).inspect_err(|_| stopped = true),
-                _ => Ok(()),
+        let decode = |parsed| match parsed {
+            Parsed::Manifest(manifest) => {
+                Found::Object(map(&manifest.within(&self.listed.surroundings)))
             }
+            Parsed::Warning(problem) => Found::Warning(problem),
         };
-        let outcome = self.open(|source| {
-            let mut text = Text::new(Meter {
-                source,
-                done: &budget.bytes_read,
-            });
-            read_documents(&mut text, &mut Lists::new(&mut push), budget)
-        });
-        if stopped {
-            return outcome;
+        let mut sink_failed = false;
+        let outcome = pipeline(
+            |push| {
+                self.open(|source| {
+                    let mut text = Text::new(Meter {
+                        source,
+                        done: &budget.bytes_read,
+                    });
+                    read_documents(&mut text, &mut Lists::new(push), budget)
+                })
+            },
+            decode,
+            |found| sink(found).inspect_err(|_| sink_failed = true),
+        );
+        match outcome {
+            Err(problem) if !sink_failed => sink(Found::Unreadable(problem)),
+            _ => outcome,
         }
-        flush(batch)?;
-        outcome.or_else(|problem| sink(Found::Unreadable(problem)))
     }
 }
 

@@ -24,6 +24,7 @@ mod lists;
 mod loose;
 mod manifest;
 mod operators;
+mod pipeline;
 mod placeholder;
 pub mod pools;
 mod problem;
