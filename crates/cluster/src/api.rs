@@ -10,6 +10,7 @@ use crate::{
     backoff::Backoff,
     client::{ConnectError, ConnectOptions, Session},
     error::ApiError,
+    protobuf,
 };
 
 /// The API server gives a read 60 s.
@@ -172,7 +173,8 @@ impl Api {
             return Err(ApiError::Unreachable(self.server.clone(), advice.into()));
         }
         // Whatever is not a Status comes from a proxy, which may echo the request's headers.
-        let status = (serde_json::from_slice::<Status>(&body).ok())
+        let status = protobuf::status(&body)
+            .or_else(|| serde_json::from_slice(&body).ok())
             .filter(|status| !status.message.is_empty())
             .unwrap_or_else(|| Status::failure(code.canonical_reason().unwrap_or("Error"), ""));
         Err(ApiError::from_status(code.as_u16(), status, retry_after))

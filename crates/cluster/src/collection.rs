@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::TryStreamExt;
+use http::{HeaderValue, header};
 use http_body_util::BodyExt;
 use kube::core::{
     Request,
@@ -20,6 +21,10 @@ use taintgate_model::{
 use crate::{
     Api, ApiError,
     page::{Page, PageReader},
+    protobuf::{
+        self, ListReader,
+        schema::{self, Message},
+    },
 };
 
 const DISCOVERY_DEADLINE: Duration = Duration::from_secs(10);
@@ -34,6 +39,8 @@ pub struct Collection {
     namespace: Option<Str>,
     labels: Option<String>,
     fields: Option<String>,
+    /// Whether only the fields of the model's records are wanted.
+    as_records: bool,
 }
 
 impl Collection {
@@ -45,6 +52,7 @@ impl Collection {
             namespace: None,
             labels: None,
             fields: None,
+            as_records: false,
         }
     }
 
@@ -81,6 +89,22 @@ impl Collection {
         Self {
             fields: Some(format!("{field}={value}")),
             ..self
+        }
+    }
+
+    /// For a caller that decodes the model's records. Nodes and pods are then listed in protobuf.
+    pub fn into_records(self) -> Self {
+        Self {
+            as_records: true,
+            ..self
+        }
+    }
+
+    fn message(&self) -> Option<Message> {
+        match self.kind {
+            Kind::Node if self.as_records => Some(schema::NODE),
+            Kind::Pod if self.as_records => Some(schema::POD),
+            _ => None,
         }
     }
 
@@ -186,16 +210,32 @@ impl Api {
         params: &ListParams,
         deadline: Duration,
     ) -> Result<Page<T>, ApiError> {
-        let request = Request::new(collection.path())
+        let mut request = Request::new(collection.path())
             .list(params)
             .map_err(|e| self.broken(&e))?;
+        if collection.message().is_some() {
+            let accept = HeaderValue::from_static(protobuf::ACCEPT);
+            request.headers_mut().insert(header::ACCEPT, accept);
+        }
         let read = async {
-            let mut body = self.send(Ok(request)).await?.into_body().into_data_stream();
-            let mut reader = PageReader::new();
-            while let Some(chunk) = body.try_next().await.map_err(|e| self.broken(&e))? {
-                reader.push(&chunk);
+            let response = self.send(Ok(request)).await?;
+            let media_type = response.headers().get(header::CONTENT_TYPE);
+            let is_protobuf = media_type.is_some_and(|own| own == protobuf::MEDIA_TYPE);
+            let mut body = (response.into_body().into_data_stream()).map_err(|e| self.broken(&e));
+            let Some(message) = collection.message().filter(|_| is_protobuf) else {
+                let mut reader = PageReader::new();
+                while let Some(chunk) = body.try_next().await? {
+                    reader.push(&chunk);
+                }
+                return Ok(reader.finish()?);
+            };
+            let mut reader = ListReader::new(message);
+            while let Some(chunk) = body.try_next().await? {
+                reader.push(&chunk).map_err(|_| ApiError::DecodeProtobuf)?;
             }
-            Ok(reader.finish()?)
+            let (metadata, items) = reader.finish().map_err(|_| ApiError::DecodeProtobuf)?;
+            let items = Some(items);
+            Ok(Page { metadata, items })
         };
         self.within(deadline, read).await
     }

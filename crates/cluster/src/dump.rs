@@ -10,7 +10,7 @@ use taintgate_model::{
     object::{DumpInfo, Kind},
 };
 
-use crate::{Api, ApiError, Collection, Scope};
+use crate::{Api, ApiError, Collection, Scope, snapshot::OnPage};
 
 impl Api {
     /// Gives `sink` each object, and last a [`DumpInfo`]. Returns the snapshot that they make.
@@ -26,7 +26,8 @@ impl Api {
                 .filter_map(|item| reduce(list.kind, serde_json::from_str(item.get()).ok()?));
             reduced.for_each(|item| sink(list.kind, &typed(item, &list.version, list.kind)));
         };
-        self.read_pages(scope, &mut builder, &on_page).await?;
+        self.read_pages(scope, &mut builder, OnPage::Show(&on_page))
+            .await?;
         let snapshot = builder.finish();
         // An object that cannot be decoded is left out, so its kind is not complete.
         let malformed = (snapshot.malformed.keys())

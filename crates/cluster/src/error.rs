@@ -49,6 +49,9 @@ pub enum ApiError {
     /// The answer is not what Kubernetes sends. Its text is withheld, since it may hold secrets.
     #[error("the answer is not the Kubernetes JSON that was expected (byte {0})")]
     Decode(usize),
+    /// The same, of an answer in protobuf.
+    #[error("the answer is not the Kubernetes protobuf that was expected")]
+    DecodeProtobuf,
 }
 
 impl ApiError {

@@ -16,6 +16,7 @@ mod error;
 mod event;
 mod mirror;
 mod page;
+mod protobuf;
 mod repair;
 mod scope;
 mod snapshot;

@@ -21,11 +21,20 @@ const UNINVITED_RETRIES: usize = 3;
 /// How long a command waits for a custom resource that it can do without.
 const ASIDE_DEADLINE: Duration = Duration::from_secs(5);
 
+/// Who is told of each page.
+#[derive(Clone, Copy)]
+pub(crate) enum OnPage<'a> {
+    /// Of its kind and its length.
+    Count(&'a dyn Fn(Kind, usize)),
+    /// Of its objects as they came, in JSON.
+    Show(&'a dyn Fn(&Collection, &[Box<RawValue>])),
+}
+
 struct Reader<'a> {
     api: &'a Api,
     scope: &'a Scope,
     builder: RefCell<&'a mut Builder>,
-    on_page: &'a dyn Fn(&Collection, &[Box<RawValue>]),
+    on_page: OnPage<'a>,
 }
 
 impl Api {
@@ -36,18 +45,15 @@ impl Api {
         builder: &mut Builder,
         progress: &dyn Fn(Kind, usize),
     ) -> Result<(), ApiError> {
-        self.read_pages(scope, builder, &|list, items| {
-            progress(list.kind, items.len())
-        })
-        .await
+        self.read_pages(scope, builder, OnPage::Count(progress))
+            .await
     }
 
-    /// The same, showing each page to `on_page` as it came.
     pub(crate) async fn read_pages(
         &self,
         scope: &Scope,
         builder: &mut Builder,
-        on_page: &dyn Fn(&Collection, &[Box<RawValue>]),
+        on_page: OnPage<'_>,
     ) -> Result<(), ApiError> {
         let reader = Reader {
             api: self,
@@ -103,14 +109,40 @@ impl Reader<'_> {
     }
 
     async fn list(&self, collection: &Collection) -> Result<(), ApiError> {
+        match (self.on_page, collection.kind) {
+            (OnPage::Count(_), Kind::Node) => return self.records(collection, Object::Node).await,
+            (OnPage::Count(_), Kind::Pod) => return self.records(collection, Object::Pod).await,
+            _ => {}
+        }
         let mut add = |items: Vec<Box<RawValue>>| {
-            (self.on_page)(collection, &items);
+            match self.on_page {
+                OnPage::Count(count) => count(collection.kind, items.len()),
+                OnPage::Show(show) => show(collection, &items),
+            }
             let mut builder = self.builder.borrow_mut();
             items
                 .iter()
                 .try_for_each(|item| collection.decode(item).map(|object| builder.add(object)))
         };
         self.api.pages(collection, &mut add).await
+    }
+
+    /// For the kinds that are most of a cluster, and are decoded as they arrive.
+    async fn records<T: DeserializeOwned>(
+        &self,
+        collection: &Collection,
+        object: fn(T) -> Object,
+    ) -> Result<(), ApiError> {
+        let mut add = |items: Vec<T>| {
+            if let OnPage::Count(count) = self.on_page {
+                count(collection.kind, items.len());
+            }
+            let mut builder = self.builder.borrow_mut();
+            items.into_iter().for_each(|item| builder.add(object(item)));
+            Ok(())
+        };
+        let collection = collection.clone().into_records();
+        self.api.pages(&collection, &mut add).await
     }
 }
 

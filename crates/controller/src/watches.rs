@@ -86,10 +86,10 @@ impl Watches {
     ) -> Task {
         let serial = self.serial;
         let wrap = move |event| (serial, wrap(event));
-        let watch = self
-            .api
-            .clone()
-            .watch(watch.collection(), self.sender.clone(), wrap);
+        let watch =
+            self.api
+                .clone()
+                .watch(watch.collection().into_records(), self.sender.clone(), wrap);
         Task(serial, tokio::spawn(watch).abort_handle())
     }
 }

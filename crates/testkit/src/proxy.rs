@@ -12,7 +12,7 @@ use axum::{
     Router,
     body::{Body, Bytes, to_bytes},
     extract::{Request, State},
-    http::{StatusCode, header},
+    http::{Method, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use futures::{StreamExt, TryStreamExt, stream};
@@ -36,6 +36,8 @@ pub struct Call {
     pub method: String,
     /// Its path and query.
     pub uri: String,
+    /// Its `Accept` header.
+    pub accept: String,
     /// When it came.
     pub at: Instant,
 }
@@ -205,7 +207,9 @@ impl Drop for Proxy {
 async fn handle(State(inner): State<Arc<Inner>>, request: Request) -> Response {
     let (mut parts, body) = request.into_parts();
     let body = to_bytes(body, usize::MAX).await.unwrap_or_default();
+    let accept = parts.headers.get(header::ACCEPT);
     let call = Call {
+        accept: String::from_utf8_lossy(accept.map_or(&[], |own| own.as_bytes())).into(),
         method: parts.method.to_string(),
         uri: parts.uri.to_string(),
         at: Instant::now(),
@@ -231,6 +235,10 @@ async fn handle(State(inner): State<Arc<Inner>>, request: Request) -> Response {
     let tapped = inner.tap.lock().is_some();
     if tapped {
         parts.headers.remove(header::ACCEPT_ENCODING);
+        // A tap reads JSON, which is what a read gets if it asks for nothing else.
+        if parts.method == Method::GET {
+            parts.headers.remove(header::ACCEPT);
+        }
     }
     let (proxy, request) = (inner.clone(), Request::from_parts(parts, body.into()));
     let exchange = tokio::spawn(async move {

@@ -16,6 +16,7 @@ mod leader;
 mod optional_apis;
 mod outages;
 mod predictions;
+mod protobuf;
 mod races;
 mod readiness;
 mod repair;
