@@ -278,7 +278,7 @@ impl Obstacle {
                 format!("Before any node is considered, {reasons}.")
             }
             true => format!("On {names}{volume}: {reasons}."),
-            false => format!("None is what it asks for: {reasons}."),
+            false => format!("No node matches what the pod asks for: {reasons}."),
         }
     }
 }

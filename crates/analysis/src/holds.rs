@@ -127,7 +127,10 @@ pub(crate) fn unlifted<'a>(
             .filter(|gate| gate.key.as_ref() == Some(key));
         let elsewhere: Vec<String> = with_the_key
             .map(|gate| match gate.node_selector.matches(&host.node.labels) {
-                true => format!("gate {} lifts only another effect", gate.name),
+                true => format!(
+                    "gate {} has the key, but lifts it only with a different effect",
+                    gate.name
+                ),
                 false => format!(
                     "gate {} has the key, but does not select the node",
                     gate.name

@@ -58,7 +58,7 @@ fn faults(toleration: &Toleration, taint: &Taint) -> Option<Vec<String>> {
             (!by_value.tolerates(taint)).then(|| format!("operator is {operator} but `{theirs}` is not a number {relation} than `{value}`"))
         }
         _ => Some(format!(
-            "`{operator}` is no operator; write Equal or Exists"
+            "`{operator}` is not a toleration operator; write Equal or Exists"
         )),
     };
     let key = (!same_key).then(|| format!("the key differs: `{key}` against `{}`", taint.key));
@@ -113,7 +113,7 @@ mod tests {
             ),
             (
                 json!({"key": "example.com/gpu", "operator": "Equals", "value": "True"}),
-                "`Equals` is no operator; write Equal or Exists",
+                "`Equals` is not a toleration operator; write Equal or Exists",
             ),
             (
                 json!({"operator": "Exists", "effect": "NoExecute"}),

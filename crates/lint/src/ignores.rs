@@ -41,7 +41,7 @@ pub(crate) fn unknown_names<'a>(list: &'a str, rules: &[&str]) -> Vec<Mistake<'a
                 word,
                 message: format!("there is no rule {word}, so this ignores nothing"),
                 help: meant.map_or(
-                    "write the name that a finding has in brackets".into(),
+                    "write the rule's name, which each finding shows in brackets".into(),
                     |meant| format!("write {meant}"),
                 ),
             }));

@@ -148,7 +148,7 @@ impl<'a, 'b, I: BorrowedInput<'a>> Reader<'a, 'b, I> {
                     if value != Value::Null {
                         return Err(Problem::at(
                             at,
-                            "this is no Kubernetes object; expected apiVersion, kind and metadata",
+                            "this is not a Kubernetes object; expected apiVersion, kind and metadata",
                         ));
                     }
                 }
@@ -336,7 +336,10 @@ impl Key {
         };
         for source in sources.into_iter().rev() {
             let Value::Map(merged) = source.value else {
-                return Err(Problem::at(source.at, "<< takes a map or a list of maps"));
+                return Err(Problem::at(
+                    source.at,
+                    "the YAML merge key << takes a map or a list of maps",
+                ));
             };
             entries.extend(merged);
         }

@@ -312,7 +312,7 @@ fn a_bad_file_names_its_line_and_the_cause() {
         ),
         (
             "just some words".into(),
-            "f:1:1: this is no Kubernetes object",
+            "f:1:1: this is not a Kubernetes object",
         ),
         (
             "apiVersion: taintgate.dev/v1alpha1\nkind: Taintgate".into(),

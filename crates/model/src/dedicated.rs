@@ -145,7 +145,7 @@ impl Policies {
                 format_smolstr!("{why}, so the pool {name} is not known"),
             )
         };
-        let edited = |ending| fault(ending, "it is not as the chart makes it");
+        let edited = |ending| fault(ending, "it differs from what the Helm chart renders");
         let policy = |ending| {
             let found = self
                 .0

@@ -75,7 +75,7 @@ impl Cause {
                 "deploys a source that is not fetched, so its pods are left out; to check them, pass what `argocd app manifests` prints"
             }
             Self::CustomResource => {
-                "has a pod template or tolerations, but what is made of it is not known, so its pods are left out"
+                "has a pod template or tolerations, but taintgate does not know which pods this kind creates, so its pods are left out"
             }
             Self::External => {
                 "refers to a source that is not found in the input, so its pods are left out; to check them, pass what `kustomize build` prints"

@@ -101,9 +101,9 @@ impl fmt::Display for FailureReason {
             Self::Inadmissible(why) => write!(f, "the API server would refuse the pod: {why}"),
             Self::OverQuota(limit) => write!(f, "the API server would refuse the pod: {limit}"),
             Self::Cordoned => f.write_str("the node is cordoned"),
-            Self::NodeName(name) => write!(f, "the pod names the node {name}"),
+            Self::NodeName(name) => write!(f, "the pod's nodeName is {name}"),
             Self::Taint(taint) => write!(f, "untolerated taint {taint}"),
-            Self::NotSelected(selector) => write!(f, "the pod wants {selector}"),
+            Self::NotSelected(selector) => write!(f, "the pod selects nodes by {selector}"),
             Self::Port(port) => write!(f, "host port {port} is taken"),
             Self::TooManyPods => f.write_str("too many pods"),
             Self::Insufficient(name, amount) => {
@@ -114,9 +114,18 @@ impl fmt::Display for FailureReason {
                 "the node lacks the label {key}, by which the pod is spread"
             ),
             Self::Skew(key, skew) => write!(f, "the spread over {key} would exceed maxSkew {skew}"),
-            Self::Affinity(key) => write!(f, "no pod that it must be near has the same {key}"),
-            Self::AntiAffinity(key) => write!(f, "a pod that it must avoid has the same {key}"),
-            Self::Repelled(key) => write!(f, "a pod that must avoid it has the same {key}"),
+            Self::Affinity(key) => write!(
+                f,
+                "pod affinity: no matching pod runs on a node with the same {key}"
+            ),
+            Self::AntiAffinity(key) => write!(
+                f,
+                "pod anti-affinity: a matching pod already runs on a node with the same {key}"
+            ),
+            Self::Repelled(key) => write!(
+                f,
+                "pod anti-affinity: a pod whose anti-affinity excludes this one already runs on a node with the same {key}"
+            ),
             Self::Reserved(text)
             | Self::VolumeElsewhere(text)
             | Self::InUse(text)

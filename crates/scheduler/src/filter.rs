@@ -157,7 +157,7 @@ impl<'s> FilterResult<'s> {
 }
 
 /// A doubt of the filters that look at where other pods are.
-pub(crate) const NEW_REVISION: &str =
-    "this is for a new revision; more pods of a running one may fit fewer nodes";
+pub(crate) const NEW_REVISION: &str = "the prediction is for a new revision of the workload; more pods of the running revision may fit fewer nodes";
 /// Another.
-pub(crate) const POOL_HAS_NO_PLACE: &str = "where a pool's new node would be is not known";
+pub(crate) const POOL_HAS_NO_PLACE: &str =
+    "the topology labels of a pool's new node, such as its zone, are not known";

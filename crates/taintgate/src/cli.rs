@@ -62,13 +62,13 @@ pub(crate) enum Command {
     Simulate(simulate::Args),
     /// Show every way into and out of a dedicated pool, and what Deny would break
     Audit(Box<audit::Args>),
-    /// Print all that predictions read of the cluster, without environment values, arguments or others' annotations
+    /// Print the cluster objects that predictions need, for use with -f. Environment values, arguments and other tools' annotations are left out
     Dump,
     /// Empty nodes for maintenance: say how it will end first, and keep every workload serving
     Drain(Box<drain::Args>),
     /// kubectl taint, with a preview of what it evicts and without lost updates
     Taint(Box<taint::Args>),
-    /// Open held nodes by hand in an emergency, on the record
+    /// Open held nodes by hand in an emergency, and record who did it and why in an event
     Release(release::Args),
     /// Find taint and toleration mistakes in manifests and node pools
     Lint(lint::Args),

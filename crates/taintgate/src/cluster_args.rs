@@ -27,7 +27,7 @@ pub(crate) struct ClusterArgs {
     /// The API server's address
     #[arg(short, long, global = true, value_name = "URL")]
     server: Option<String>,
-    /// The certificates that the API server's must be signed by
+    /// The CA certificates with which to verify the API server's certificate
     #[arg(long, global = true, value_name = "FILE")]
     certificate_authority: Option<String>,
     /// The name that the API server's certificate must have
@@ -43,13 +43,13 @@ pub(crate) struct ClusterArgs {
     /// A client certificate
     #[arg(long, global = true, value_name = "FILE")]
     client_certificate: Option<String>,
-    /// Its key
+    /// The private key of the client certificate
     #[arg(long, global = true, value_name = "FILE")]
     client_key: Option<String>,
     /// The user name for basic authentication
     #[arg(long, global = true, value_name = "NAME")]
     username: Option<String>,
-    /// Its password
+    /// The password for basic authentication
     #[arg(long, global = true)]
     password: Option<String>,
     /// A user to impersonate

@@ -22,7 +22,7 @@ pub(crate) struct IstioArgs {
     #[arg(long, visible_alias = "cniNamespace", default_value = "istio-system")]
     #[arg(value_name = "NAMESPACE", value_parser = namespace)]
     cni_namespace: String,
-    /// The key that it lifts
+    /// The taint key that Istio's gate lifts
     #[arg(
         long,
         env = "PILOT_NODE_UNTAINT_CONTROLLERS_TAINT_NAME",

@@ -546,7 +546,7 @@ fn what_needs_no_new_pod_is_no_finding_to_either_command() {
     assert!(
         run("explain pod/static", Some(&input))
             .1
-            .contains("evicts only its mirror at once")
+            .contains("evicts only its mirror pod at once")
     );
 }
 

@@ -116,7 +116,7 @@ impl Auditor<'_> {
                     "it is a static pod, which that node's kubelet runs from a file".into()
                 }
                 Some(owner) => format!("{} {} made it", owner.kind, owner.name),
-                None => "nothing would make it again".into(),
+                None => "it has no controller to recreate it".into(),
             };
             let state = if pod.state.terminating {
                 "is terminating"
@@ -221,7 +221,7 @@ impl Auditor<'_> {
             ),
             (true, Some(taint)) if !self.tainted.contains(index) => (
                 Problem::Untainted,
-                format!("its taint {taint} keeps no pod off"),
+                format!("its taint {taint} does not stop pods from being scheduled there"),
             ),
             (false, Some(taint)) => (
                 Problem::Unlabelled,

@@ -332,7 +332,7 @@ impl<'a> Comparison<'a> {
                 ..Workload::of_pod(pod)
             };
             let fate = match &pod.controller {
-                None => "nothing would make it again",
+                None => "no controller would recreate it",
                 Some(_) if simulation.state.fit(&next).feasible().is_clear() => {
                     "no other node would take a pod like it"
                 }

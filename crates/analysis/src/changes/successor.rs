@@ -34,7 +34,9 @@ impl Succession {
         let (deleted, others): (BTreeSet<_>, _) = lingering.into_iter().partition(makes_pods);
         let unchecked = others
             .iter()
-            .map(|id| format!("the change deletes {id}, which is taken to stay"))
+            .map(|id| {
+                format!("the change deletes {id}, but the comparison assumes that it still exists")
+            })
             .collect();
         let mut succession = Self {
             displaced: Vec::new(),

@@ -145,7 +145,7 @@ pub(super) fn forecast<'a>(
             match search.exhaustive {
                 true => "every order and tie was tried".into(),
                 false => format!(
-                    "{} orders and ties were tried, which are not all",
+                    "only {} of the possible scheduling orders and tie-breaks were tried",
                     search.plays + 2
                 ),
             }

@@ -109,7 +109,7 @@ pub fn plan(drain: &Drain<'_>) -> DrainPlan {
         .iter()
         .filter(|_| forecast.verdict == Verdict::Blocked)
     {
-        let reason = "pods that get no replacement would use it up before the others have gone; make room for them, or pass --wait-for-budgets";
+        let reason = "evicted pods whose replacements cannot be scheduled would use up its allowed disruptions before the other pods are evicted; make room for the replacements, or pass --wait-for-budgets";
         plan.blockers.push(budgets.blocker(*budget, reason.into()));
     }
     for index in &forecast.down {
@@ -126,7 +126,7 @@ pub fn plan(drain: &Drain<'_>) -> DrainPlan {
         let why = if siblings.count(serves) > 1 {
             "all of its pods may be gone before a replacement is Ready"
         } else {
-            "its only Ready pod goes"
+            "its only Ready pod is evicted"
         };
         plan.downtime
             .push(Blocker::of_workload(id.clone(), format!("{why}{advice}")));
@@ -231,7 +231,7 @@ fn sort_out<'a>(
     for (id, pods) in by_job {
         let why = match id.find(snapshot).and_then(|job| job.evictions_left) {
             Some(left) if pods.len() > left => {
-                format!("{id} has no retries left for this, and fails for good")
+                format!("{id} has too few retries left for these evictions, and fails for good")
             }
             _ if id.kind == Kind::Job.name() => {
                 format!("{id} loses the work that it has done there")
@@ -403,7 +403,7 @@ fn describe(
             Some(_) if drain.may_come_back(pod) => {
                 plan.staying.push(PodNote::of(
                     pod,
-                    "it is evicted once, but a shut node does not keep its replacement away",
+                    "it is evicted once, but its replacement may return to the node in spite of the cordon",
                 ));
                 continue;
             }
@@ -412,7 +412,7 @@ fn describe(
             None if pod.state.terminating || pod.drain.is_some() => {
                 "its replacement has been created already"
             }
-            None => "no controller makes it again",
+            None => "no controller will recreate it",
         };
         plan.removed.push(PodNote::of(pod, why));
     }
@@ -436,9 +436,9 @@ fn describe(
         let kind = pod.controller.as_ref().map(|own| &own.kind).filter(|kind| {
             direct_owner(snapshot, pod).is_none() && Kind::from_word(kind).is_none()
         });
-        unchecked.extend(
-            kind.map(|kind| format!("each pod of a {kind} is taken to be made again as it is now")),
-        );
+        unchecked.extend(kind.map(|kind| {
+            format!("the plan assumes that a {kind} recreates each evicted pod with the same spec")
+        }));
     }
     // Its controller may take the quota that an eviction frees.
     let namespaces: BTreeSet<_> = movers

@@ -125,7 +125,7 @@ impl<'d, 'a> Workloads<'d, 'a> {
             .or(refusal.map(|own| format!("{}: {}", own.reason, own.message)));
         (!is_met).then(|| {
             format!(
-                "{id} has {} Ready of the {} that it had: {}",
+                "{id} has {} Ready now, and had {} before the drain: {}",
                 now.ready,
                 before.ready,
                 why.unwrap_or("its new pod has not been created yet".into())
@@ -175,7 +175,7 @@ impl<'d, 'a> Workloads<'d, 'a> {
                 }
                 _ if let Some(why) = self.drain.filter.objection(pod) => {
                     step.failure = Some(format!(
-                        "pod {} has arrived since the plan, and is among those that need a flag, since {why}",
+                        "pod {} arrived after the plan was made, and is among the pods that are not evicted by default, since {why}",
                         pod.id()
                     ));
                     continue;

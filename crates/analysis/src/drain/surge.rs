@@ -26,7 +26,7 @@ pub(super) fn why_not(
     };
     let deployment = match workload.find(snapshot) {
         _ if workload.kind != Kind::Deployment.name() || pod.labels.get(HASH).is_none() => {
-            return Some("it is no Deployment".into());
+            return Some("it is not a Deployment".into());
         }
         None => return Some("its Deployment is not known".into()),
         Some(deployment) => deployment,

@@ -100,7 +100,7 @@ impl<'a> RetaintCaps<'a> {
         } else if rebooted {
             "no controller has tainted it yet".into()
         } else {
-            "a controller taints it only after retaint.after, and only if it has passed since it opened".into()
+            "the controller re-taints a node only once it has failed for retaint.after, and only if it has met the gate's requirements at some time since it opened".into()
         };
         Some(Failing {
             node: host.node.name.clone(),

@@ -166,9 +166,9 @@ fn controller(snapshot: &Snapshot, now: Timestamp) -> (Option<Str>, String) {
                 lease.namespace()
             )
         }
-        (None, Some(_)) => "the Lease cannot be read".into(),
+        (None, Some(_)) => "cannot tell whether a controller is running, since its Lease cannot be read".into(),
         (None, None) => {
-            "there is no Lease to tell by: it is starting, absent, or runs without --leader-elect"
+            "cannot tell whether a controller is running, since no Lease was found: it may be starting, not installed, or running without --leader-elect"
                 .into()
         }
     };

@@ -73,8 +73,7 @@ pub struct StuckMember {
 /// A cause, and whether it lasts.
 type Cause = (String, bool);
 
-const DISAGREEMENT: &str =
-    "nothing that is modelled stands in the way, so Kubernetes and this prediction disagree";
+const DISAGREEMENT: &str = "taintgate finds nothing in the way, so Kubernetes and this prediction disagree; see the events in `kubectl describe`";
 
 /// Looks at the pods with these labels, in one namespace or in all.
 pub fn stuck_pods(

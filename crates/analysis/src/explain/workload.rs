@@ -377,7 +377,11 @@ impl Examination<'_> {
         }
         let is_static =
             bound_pod(self.snapshot, self.subject).is_some_and(|pod| pod.placed == Placed::Static);
-        let victim = if is_static { "only its mirror" } else { "it" };
+        let victim = if is_static {
+            "only its mirror pod"
+        } else {
+            "it"
+        };
         let note = |((when, taint), hosts)| {
             format!(
                 "On {}, {taint} evicts {victim} {when}.",

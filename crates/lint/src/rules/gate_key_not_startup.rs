@@ -57,7 +57,7 @@ fn check(context: &InputContext<'_>) -> Vec<Draft> {
                     "make it a startup taint",
                 )),
                 Some((place, Role::Gke)) if !key.starts_with(PREFIX) => Some(place.draft(
-                    format!("gate {name} lifts {key}, but GKE's autoscaler takes it for permanent"),
+                    format!("gate {name} lifts {key}, but GKE's autoscaler treats it as a permanent taint"),
                     format!("use a key that starts with {PREFIX}"),
                 )),
                 Some(_) => None,

@@ -47,9 +47,9 @@ fn check(object: &ObjectContext<'_>) -> Vec<Draft> {
     let drafts = effects.map(|(span, effect, spelling)| {
         let (span, meant) = (span.or_at("effect"), spelling.correct(effect));
         let message = if effect.is_empty() {
-            "the taint has no effect".into()
+            "the taint's effect is missing".into()
         } else {
-            format!("{effect} is not an effect here")
+            format!("{effect} is not a valid effect here")
         };
         let help = format!(
             "write {}",

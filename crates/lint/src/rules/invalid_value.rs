@@ -35,7 +35,7 @@ fn check(object: &ObjectContext<'_>) -> Vec<Draft> {
     let not_numbers = not_numbers.map(|(span, t)| {
         span.or_at("value").draft(
             format!(
-                "the operator {} needs a number, and {:?} is none",
+                "the operator {} needs a number, and {:?} is not one",
                 t.operator, t.value
             ),
             "write a whole number in quotes, without a plus sign or leading zeros",

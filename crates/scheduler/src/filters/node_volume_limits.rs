@@ -27,7 +27,7 @@ fn check<'s>(pod: &Candidate<'s>, result: &mut FilterResult<'s>) {
         .any(|(_, volume)| matches!(volume, Volume::Disk(Disk { migrated: true, .. })))
     {
         result
-            .unchecked("a disk that the pod names itself is not counted against the node's limit");
+            .unchecked("the pod's inline disk volumes are not counted against the node's volume attachment limit");
     }
     let mut by_driver: BTreeMap<&str, Vec<_>> = BTreeMap::new();
     for claim in pod.claims() {

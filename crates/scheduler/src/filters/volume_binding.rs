@@ -63,7 +63,7 @@ fn check<'s>(pod: &Candidate<'s>, result: &mut FilterResult<'s>) {
                 let (Ok(keys) | Err(keys)) = state.topology_keys(class, None);
                 if keys.iter().any(|key| state.labels.value_count(key) > 1) {
                     let class = &class.metadata.name;
-                    result.unchecked(format!("StorageClass {class} makes a volume before its pod has a node, in a place of its own choosing"));
+                    result.unchecked(format!("StorageClass {class} provisions a volume before its pod is scheduled, so it is not known which nodes can reach the volume"));
                 }
             }
             Binding::Waiting(class) => waiting.extend(spec.map(|spec| (name, spec, class))),

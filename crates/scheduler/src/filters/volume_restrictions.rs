@@ -47,7 +47,11 @@ fn check<'s>(pod: &Candidate<'s>, result: &mut FilterResult<'s>) {
         let users = rivals.filter_map(|shareable| attachments.disks.get(&(id, shareable)));
         result.reject(
             state.set_of(users.flat_map(|users| users.nodes())),
-            move |_| FailureReason::InUse(format_smolstr!("another pod there has the {id}")),
+            move |_| {
+                FailureReason::InUse(format_smolstr!(
+                    "another pod on the node already uses the {id}"
+                ))
+            },
         );
     }
 }

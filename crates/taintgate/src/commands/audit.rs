@@ -28,7 +28,7 @@ pub(crate) struct Args {
     /// The labels of its nodes
     #[arg(short = 'l', long, help_heading = OTHER)]
     selector: Option<Selector>,
-    /// A namespace that may use the pool, and nothing else. May be given more than once
+    /// A namespace whose pods may run on the pool, and on no other node. May be given more than once
     #[arg(long, value_name = "NAMESPACE", value_parser = namespace, value_delimiter = ',', help_heading = OTHER)]
     allow: Vec<String>,
     /// A namespace that may go anywhere, as kube-system may. May be given more than once

@@ -29,7 +29,7 @@ pub(crate) struct Args {
     /// The format
     #[arg(short, long, default_value = "text", value_name = "FORMAT")]
     output: Format,
-    /// Also exit 1 for this
+    /// Also exit with status 1 on this kind of finding
     #[arg(long, value_name = "WHAT")]
     deny: Option<Deny>,
     #[command(flatten)]
@@ -254,7 +254,7 @@ fn find<'a>(
             "cannot explain \"service\" unless it is Knative's, and the input has none named {name:?}; explain the workload behind it"
         ),
         Some(reason) => anyhow!(
-            "cannot find {what} in namespace {namespace}: {reason}; check -n, or ask for that right"
+            "cannot find {what} in namespace {namespace}: {reason}; check -n, or ask for permission to list that kind"
         ),
         None if anywhere => anyhow!("there is no {what}; check its name and its type"),
         None => {

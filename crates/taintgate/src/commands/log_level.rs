@@ -51,7 +51,7 @@ async fn exchange(address: &str, levels: Option<LevelSpec>) -> Result<Vec<Scope>
         call(Method::PUT, address, name, body.to_string()).await?;
     }
     let listed = call(Method::GET, address, "", String::new()).await?;
-    serde_json::from_slice(&listed).map_err(|_| anyhow!("the answer is no list of scopes"))
+    serde_json::from_slice(&listed).map_err(|_| anyhow!("the response is not a list of log scopes"))
 }
 
 async fn call(method: Method, address: &str, scope: &str, body: String) -> Result<Vec<u8>> {
@@ -69,7 +69,7 @@ async fn call(method: Method, address: &str, scope: &str, body: String) -> Resul
             .await?;
         ensure!(
             response.status().is_success(),
-            "the answer is {}",
+            "the response has the HTTP status {}",
             response.status()
         );
         let body = Limited::new(response.into_body(), 1 << 20).collect().await;

@@ -48,7 +48,7 @@ pub(crate) struct Args {
     /// Also have the controller open all of the gate's nodes, and close none, for this long
     #[arg(long = "for", value_name = "DURATION", value_parser = duration)]
     period: Option<Duration>,
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
     /// Preview, and change nothing
@@ -168,7 +168,9 @@ impl Args {
     fn gate<'a>(&self, snapshot: &'a GatedSnapshot) -> Result<&'a Gate> {
         require_nodes(snapshot)?;
         if let Some(reason) = snapshot.unread.get(&Kind::TaintGate) {
-            bail!("{reason}, so it is not known what else holds the nodes; ask for that right");
+            bail!(
+                "{reason}, so it is not known what else holds the nodes; ask for permission to list taintgates"
+            );
         }
         let gate = snapshot
             .gates
@@ -193,7 +195,7 @@ impl Args {
         let obeyed = !gate.uid.is_empty() && gate.policy.is_ok() && !gate.dry_run;
         ensure!(
             self.period.is_none() || obeyed,
-            "--for needs a stored gate that is valid and no dry run; leave it out to open the nodes now"
+            "--for needs a TaintGate that is stored in the cluster, is valid and does not set dryRun; leave --for out to open the nodes now"
         );
         Ok(gate)
     }
@@ -209,7 +211,7 @@ fn preview(gate: &Gate, held: &[(&Node, Opening)], until: Option<(Timestamp, usi
             .push(&node.name);
     }
     let mut lines = vec![format!(
-        "Gate {} holds {} of those asked for.",
+        "Gate {} holds {} among those that you selected.",
         gate.name,
         counted(held.len(), "node")
     )];

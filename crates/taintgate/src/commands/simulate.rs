@@ -33,7 +33,7 @@ pub(crate) struct Args {
     /// The format. html is one page that needs nothing else; markdown, with --base, is a comment for a pull request
     #[arg(short, long, default_value = "text", value_name = "FORMAT")]
     output: Format,
-    /// Also exit 1 for this
+    /// Also exit with status 1 on this kind of finding
     #[arg(long, value_name = "WHAT")]
     deny: Option<Deny>,
     #[command(flatten)]

@@ -87,7 +87,7 @@ fn summary(changes: &Changes) -> String {
         .count();
     if shorter > 0 {
         summary += &format!(
-            " {} would lack replicas that are newly asked for.",
+            " {} would not get all of the replicas that this change adds.",
             counted(shorter, "workload")
         );
     }
@@ -145,7 +145,7 @@ fn sections(changes: &Changes, quote: Quote) -> [Section; 5] {
             items: evictions.collect(),
         },
         Section {
-            heading: "Gates that end otherwise",
+            heading: "Gates whose outcome changes",
             items: gates.collect(),
         },
         Section {

@@ -22,7 +22,7 @@ pub(crate) fn drain_plan(plan: &DrainPlan) -> String {
     section(&mut text, "Stranded:", by_reason(&plan.stranded));
     section(
         &mut text,
-        "Stranded in an unlucky order:",
+        "May be left Pending, depending on the order in which pods are scheduled:",
         by_reason(&plan.at_risk),
     );
     section(

@@ -46,7 +46,7 @@ pub(crate) fn workload(report: &WorkloadReport) -> String {
         &report.left_over
     };
     if !report.left_over.is_empty() {
-        text.heading("This is how the nodes look to its first pod that is left over, once the others are placed.");
+        text.heading("The reasons below are for the first replica that does not fit, once the others are placed.");
     }
     for (heading, belongs) in sections {
         let groups: Vec<&Group> = shown.iter().filter(|group| belongs(group)).collect();

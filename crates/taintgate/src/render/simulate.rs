@@ -221,7 +221,7 @@ fn describe(state: &ClusterState<'_>, simulated: &SimulatedWorkload<'_>) -> [Str
             list(&reluctantly)
         )),
         (true, false) => Some(format!(
-            "{}, for want of anything better",
+            "{}, only because no other node fits",
             list(&reluctantly)
         )),
         (true, true) => None,
@@ -241,7 +241,9 @@ fn describe(state: &ClusterState<'_>, simulated: &SimulatedWorkload<'_>) -> [Str
         None if parts.is_empty() => {
             let lead = match placed {
                 0 => "nowhere",
-                _ if placed == simulated.bound => "where it is; nowhere for one more",
+                _ if placed == simulated.bound => {
+                    "stays where it runs now; no node fits one more pod"
+                }
                 _ => "once other pods have come or gone; until then nowhere",
             };
             parts.push(Obstacle::of(&fit).map_or(lead.into(), |obstacle| {

@@ -21,7 +21,7 @@ pub(crate) fn status(report: &StatusReport, now: Timestamp) -> String {
         text.line(1, format!("It deleted {}.", some_of(&limit.replaced)));
         text.line(
             1,
-            "Repair what they waited for. It goes on once a new node passes, or its spec changes.",
+            "Repair what those nodes were waiting for. The gate resumes replacing nodes once a new node passes it, or once the gate's spec changes.",
         );
         text.line(0, "");
     }
@@ -63,7 +63,7 @@ fn drains(text: &mut Text, drains: &[Draining]) {
         let state = match phase {
             Some(Phase::Queued) => "waiting for its batch",
             Some(Phase::Emptying) => "being emptied",
-            Some(Phase::Empty) => "empty and shut",
+            Some(Phase::Empty) => "empty and cordoned",
             Some(Phase::Running) => "running the command of --exec",
             Some(Phase::Returning) => "waiting to be Ready with its gates open",
             Some(Phase::Done) => "given back",

@@ -158,7 +158,7 @@ fn status_follows_the_lease_and_the_held_nodes() {
     let (code, text) = run(&bed, User::Admin, "status");
     assert_eq!(code, 0);
     for line in [
-        "there is no Lease",
+        "since no Lease was found",
         "n1: cni is in ImagePullBackOff",
         "1 node: no gate lifts cni.istio.io/not-ready",
         "pass --istio",

@@ -114,7 +114,7 @@ fn each_verdict_has_its_case() {
             "",
             vec![pod("a1", "old", "1"), pod("a2", "old", "1"), budget("a", 1)],
             "Blocked",
-            "would use it up",
+            "would use up its allowed disruptions",
         ),
         (
             "",
@@ -132,7 +132,7 @@ fn each_verdict_has_its_case() {
             " --force",
             vec![node("n", "4"), bare],
             "Fits",
-            "no controller makes it again",
+            "no controller will recreate it",
         ),
     ] {
         let (code, plan) = plan(

@@ -41,7 +41,7 @@ fn a_workload_keeps_a_ready_pod_where_kubectl_takes_them_all() {
         case.api.taints(&case.node("a1")),
         ["taintgate.dev/draining:NoSchedule"]
     );
-    assert!(case.run("status").1.contains("empty and shut"));
+    assert!(case.run("status").1.contains("empty and cordoned"));
     assert_eq!(
         case.run("drain --undo @-a1 @-b1"),
         (0, "node serving-a1 is open again\n".into())

@@ -21,7 +21,7 @@ fn a_mistyped_rule_name_is_an_error_even_in_a_file_without_findings() {
         ),
         (
             "# taintgate: ignore all",
-            &["1 21 write the name that a finding has in brackets"],
+            &["1 21 write the rule's name, which each finding shows in brackets"],
         ),
         (
             "# taintgate: ignore\n",

@@ -17,7 +17,7 @@ pub(crate) struct Args {
         conflicts_with = "selector"
     )]
     nodes: Vec<String>,
-    /// The nodes with these labels, by name
+    /// Drain the nodes with these labels, in the order of their names
     #[arg(short = 'l', long)]
     selector: Option<Selector>,
     /// Show the plan, and change nothing. With -f it needs no cluster
@@ -29,13 +29,13 @@ pub(crate) struct Args {
     /// Take back what drain did to the nodes, and only that
     #[arg(long, conflicts_with_all = ["exec", "surge", "files"])]
     pub(super) undo: bool,
-    /// Do not ask
+    /// Do not ask for confirmation
     #[arg(short, long)]
     pub(super) yes: bool,
     /// Stop after this long, such as 10m [default: never]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub(super) timeout: Option<Duration>,
-    /// Start a Deployment's replacement, and see it serving, before its last Ready pod or one that its budget protects goes
+    /// Before evicting a Deployment's last Ready pod, or one that its PodDisruptionBudget protects, start a replacement and wait until it serves
     #[arg(long)]
     pub(super) surge: bool,
     /// Go on even if a replacement cannot be placed
@@ -50,7 +50,7 @@ pub(crate) struct Args {
     /// How many nodes to empty at once
     #[arg(long, value_name = "N", default_value = "1", help_heading = ROLLING)]
     batch: NonZeroUsize,
-    /// Run this by the shell for each empty node, with $NODE set, and then give the node back
+    /// Run this shell command for each emptied node, with $NODE set, and then return the node to service
     #[arg(long, value_name = "COMMAND", help_heading = ROLLING)]
     exec: Option<String>,
     /// After the command, also wait for the node to have a new boot ID

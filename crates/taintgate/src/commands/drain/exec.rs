@@ -116,7 +116,7 @@ impl Claim {
                 };
                 if let Err(error) = self.amend(api, node, beat, deadline).await {
                     return error.context(format!(
-                        "the command for node {node} was stopped, lest another drain run it too"
+                        "the --exec command for node {node} was stopped, because this drain could not renew its claim on the node and another drain might run the command too"
                     ));
                 }
             }
@@ -171,7 +171,7 @@ impl Claim {
         };
         timeout_at(deadline, attempt).await.map_err(|_| {
             anyhow!(
-                "node {name} could not be written for {} s",
+                "cannot update node {name} after trying for {} s; check that the API server is reachable and that you may patch nodes",
                 GIVE_UP.as_secs()
             )
         })?

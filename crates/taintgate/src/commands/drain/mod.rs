@@ -24,7 +24,7 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
     let (is_dry_run, is_live) = (args.dry_run.is_some(), args.source.files.is_empty());
     ensure!(
         is_live || is_dry_run,
-        "files can only be planned from; pass --dry-run, or leave -f out"
+        "with -f, drain can only show a plan; add --dry-run, or leave -f out to drain the cluster's nodes"
     );
     let source = Source::open(&args.source, cluster, is_live).await?;
     if let Some(api) = source.api.as_ref().filter(|_| args.undo) {
@@ -71,7 +71,9 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
     show(&plan, args.output)?;
 
     let refusal = match plan.verdict {
-        Verdict::Blocked => Some("see what blocks it, above"),
+        Verdict::Blocked => Some(
+            "resolve what the plan above lists as blocking the drain, and run the command again",
+        ),
         Verdict::Short if is_dry_run || !request.allow_pending => {
             Some("make room, or pass --allow-pending to leave those pods Pending")
         }

@@ -113,14 +113,14 @@ impl<'r> Run<'r> {
         let (why, is_failure) = tokio::select! {
             outcome = self.steps(agreed) => match outcome {
                 Ok(()) => {
-                    let end = if self.request.exec.is_some() { "given back" } else { "empty and shut, until `taintgate drain --undo`" };
+                    let end = if self.request.exec.is_some() { "given back" } else { "empty and cordoned, until you run `taintgate drain --undo`" };
                     self.bar.finish_and_clear();
                     output::complain(&format!("Done: {} {end}.", counted(self.request.nodes.len(), "node")));
                     return Ok(());
                 }
                 Err(error) => (format!("{error:#}"), true),
             },
-            () = time_is_up(), if limit.is_some() => (format!("the time is up{}", self.still_waiting()), true),
+            () = time_is_up(), if limit.is_some() => (format!("--timeout expired{}", self.still_waiting()), true),
             () = shutdown()? => ("interrupted".into(), false),
         };
         if is_failure {
@@ -229,9 +229,9 @@ impl<'r> Run<'r> {
         for (name, phase) in drain.phases() {
             let words = match phase {
                 _ if phases.insert(name.clone(), phase) == Some(phase) => continue,
-                Some(Phase::Emptying) => "is shut, and is being emptied",
+                Some(Phase::Emptying) => "is cordoned, and is being emptied",
                 Some(Phase::Empty) => "is empty",
-                Some(Phase::Returning) => "has had its command",
+                Some(Phase::Returning) => "has finished the --exec command",
                 Some(Phase::Done) => "is given back",
                 None | Some(Phase::Queued | Phase::Running) => continue,
             };

@@ -30,7 +30,9 @@ pub(super) async fn undo(args: &Args, source: &Source<'_>, api: &Api) -> Result<
         let snapshot = source.read(&scope).await?;
         require_nodes(&snapshot)?;
         if let Some(reason) = snapshot.unread.get(&Kind::Pod) {
-            bail!("nothing was changed, since a pod may have been surged: {reason}");
+            bail!(
+                "nothing was changed, since --undo must list pods to find any that --surge took out of their ReplicaSet: {reason}"
+            );
         }
         let request = match &request {
             Some(request) => request,
