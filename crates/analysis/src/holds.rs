@@ -6,7 +6,10 @@ use taintgate_model::{
     Host, Str, object::Kind, taint::Taint, text::joined, time::Timestamp, well_known,
 };
 
-use crate::{gated::GatedSnapshot, repairs::not_replaced};
+use crate::{
+    gated::GatedSnapshot,
+    repairs::{failed_watch, not_replaced},
+};
 
 /// One node held by one gate, or by a startup taint that no gate lifts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -45,6 +48,12 @@ pub(crate) fn holds(snapshot: &GatedSnapshot, host: &Host, verdicts: &[Verdict])
     let node = &host.node.name;
     let by_gates = verdicts.iter().filter_map(|verdict| {
         let cause = verdict.cause()?;
+        // We can see that the gate passes, but the controller may not be able to.
+        let unseen = (*cause == Cause::Releasing).then(|| failed_watch(snapshot, &verdict.gate));
+        let unseen = unseen
+            .flatten()
+            .map(|why| Cause::Unmet(format!("the gate passes, but {why}").into()));
+        let cause = unseen.as_ref().unwrap_or(cause);
         Some(Hold {
             node: node.clone(),
             gate: Some(verdict.gate.clone()),

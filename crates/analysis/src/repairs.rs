@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 use serde_json::Value;
-use taintgate_gate::{RIGHTS_MISSING, Verdict, pool_of};
+use taintgate_gate::{RIGHTS_MISSING, Verdict, WATCH_FAILED, pool_of};
 use taintgate_model::{Str, object::Node};
 
 use crate::gated::GatedSnapshot;
@@ -95,14 +95,20 @@ pub(crate) fn not_replaced(
     })
 }
 
-/// The right that the controller says it lacks for this gate, and the value that grants it.
-pub(crate) fn missing_rights(snapshot: &GatedSnapshot, gate: &str) -> Option<String> {
-    let mut conditions = recorded(snapshot, gate, "conditions");
-    Some(
-        conditions.find(|own| own["reason"] == RIGHTS_MISSING)?["message"]
-            .as_str()?
-            .into(),
-    )
+/// What the controller says keeps it from working this gate, which only it can know: a right that it
+/// lacks, or a watch that fails.
+pub(crate) fn controller_fault(snapshot: &GatedSnapshot, gate: &str) -> Option<String> {
+    ready_message(snapshot, gate, RIGHTS_MISSING).or_else(|| failed_watch(snapshot, gate))
+}
+
+/// A watch of the controller's that fails, and so holds every node of the gate.
+pub(crate) fn failed_watch(snapshot: &GatedSnapshot, gate: &str) -> Option<String> {
+    ready_message(snapshot, gate, WATCH_FAILED).map(|message| format!("the controller {message}"))
+}
+
+fn ready_message(snapshot: &GatedSnapshot, gate: &str, reason: &str) -> Option<String> {
+    let found = recorded(snapshot, gate, "conditions").find(|own| own["reason"] == reason)?;
+    Some(found["message"].as_str()?.into())
 }
 
 /// A list in the gate's status, if that is of the present spec.

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
+use taintgate_gate::state_with_opened;
 use taintgate_model::{
+    Str,
     object::{Kind, Node},
     taint::Taint,
     time::Timestamp,
@@ -20,6 +22,8 @@ pub struct WriteOptions<'a> {
     pub field_manager: &'a str,
     /// Have the server check the write, but not store it.
     pub dry_run: bool,
+    /// The key of a gate with `Replace` that the write opens, which is then noted on the node.
+    pub opens: Option<&'a Str>,
 }
 
 impl Api {
@@ -44,7 +48,9 @@ impl Api {
             let Some(taints) = taints else {
                 return Ok((object, outcome));
             };
-            let write = NodeWrite::new(&node, &taints, node.state.as_ref());
+            let state =
+                (options.opens).and_then(|key| state_with_opened(node.state.as_deref(), key));
+            let write = NodeWrite::new(&node, &taints, state.as_ref().or(node.state.as_ref()));
             let dry_run = if options.dry_run { "&dryRun=All" } else { "" };
             let path = format!(
                 "/api/v1/nodes/{}?fieldManager={}{dry_run}",

@@ -10,7 +10,7 @@ use serde_json::json;
 use taintgate_cluster::{Api, Backoff, Collection};
 use taintgate_gate::{
     AgentId, Cause, CauseGroup, Gate, GateCondition, GateStatus, Health, HeldNode, NodeCounts,
-    NotReplaced, RIGHTS_MISSING,
+    NotReplaced, RIGHTS_MISSING, WATCH_FAILED,
 };
 use taintgate_model::{
     Str,
@@ -125,7 +125,7 @@ pub(crate) fn fault(state: &Reconciler, gate: &Gate) -> Option<(&'static str, Ca
             .filter_map(|source| match facts.health(&source) {
                 Health::Synced => None,
                 Health::Syncing => Some(("Syncing", Cause::Syncing(source))),
-                Health::Failed(why) => Some(("WatchFailed", Cause::Unwatched(source, why.clone()))),
+                Health::Failed(why) => Some((WATCH_FAILED, Cause::Unwatched(source, why.clone()))),
             });
     let requires = gate.policy.iter().flat_map(|policy| &policy.requires);
     let missing = requires.filter_map(|requirement| match requirement.sole_check()?.agent()? {

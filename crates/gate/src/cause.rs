@@ -119,6 +119,15 @@ impl Cause {
         }
     }
 
+    /// Whether a DaemonSet that does not exist is in the way, as it would be on any other node.
+    pub(crate) fn needs_a_missing_daemon_set(&self) -> bool {
+        match self {
+            Self::AnyOf(alternatives) => (alternatives.iter())
+                .all(|causes| causes.iter().any(Self::needs_a_missing_daemon_set)),
+            cause => matches!(cause, Self::NoDaemonSet(_)),
+        }
+    }
+
     fn any(&self, test: &dyn Fn(&Self) -> bool) -> bool {
         match self {
             Self::AnyOf(alternatives) => alternatives.iter().flatten().any(test),

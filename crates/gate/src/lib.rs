@@ -34,7 +34,7 @@ mod watch_plan;
 pub use cause::{AgentId, Cause, PodProblem};
 pub use crd::{crd, missing_from_crd};
 pub use decision::{
-    annotation::STATE_ANNOTATION,
+    annotation::{STATE_ANNOTATION, state_with_opened},
     change::{Change, Removal},
     decide::{Decision, decide},
     input::{CapState, DecisionInput, NodeHistory},
@@ -47,7 +47,7 @@ pub use inspection::{Check, Inspection};
 pub use latch::{Latch, Tripped, pool_of};
 pub use names::{
     ADDED_VALUE, API_VERSION, GROUP, ISTIO, KIND, MAX_REQUIREMENTS, PLURAL, RIGHTS_MISSING,
-    TIMED_OUT_REASON,
+    TIMED_OUT_REASON, WATCH_FAILED,
 };
 pub use not_replaced::NotReplaced;
 pub use policy::{MaxNodes, Policy, Retaint, Timeout};

@@ -16,5 +16,7 @@ pub const ADDED_VALUE: &str = "taintgate";
 pub const TIMED_OUT_REASON: &str = "TaintGateTimedOut";
 /// The `reason` of a gate's condition `Ready` while the controller lacks a right that it needs.
 pub const RIGHTS_MISSING: &str = "RightsMissing";
+/// The same, when the controller cannot watch something that the gate needs.
+pub const WATCH_FAILED: &str = "WatchFailed";
 /// The most requirements that a gate may have, counting those inside `anyOf`.
 pub const MAX_REQUIREMENTS: usize = 32;

@@ -25,6 +25,8 @@ pub enum NotReplaced {
     HadOpened,
     /// No requirement is known to fail: the gate only doubts, or waits out `stableFor`.
     NoFailure,
+    /// The gate is deadlocked, or waits for a DaemonSet that does not exist.
+    Futile,
     /// Karpenter is still registering it, or the gates on its key are changing.
     Unsettled,
     /// Its pool's places under `maxReplaced` are taken by deletions that are under way.
@@ -67,6 +69,9 @@ impl fmt::Display for NotReplaced {
             Self::Retainted => f.write_str("it is held by a re-taint, and not by a startup taint"),
             Self::HadOpened => f.write_str("it has been open before"),
             Self::NoFailure => f.write_str("no requirement is known to fail on it"),
+            Self::Futile => f.write_str(
+                "its agent cannot be scheduled there or does not exist, so a new node would be held too; correct the DaemonSet or the gate",
+            ),
             Self::Unsettled => f.write_str(
                 "Karpenter is still registering it, or the gates on its key are changing",
             ),

@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use taintgate_model::{Str, object::Node};
 
-/// The latest reboot that a gate with `fresh` conditions has noticed.
+/// The latest boot that a gate with `fresh` conditions has seen.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Reboot {
-    /// The boot that it began.
+    /// Its ID.
     #[serde(rename = "bootID")]
     boot_id: Str,
     /// The conditions that have not been reported since, each with the heartbeat that it had.
@@ -43,7 +43,16 @@ impl Reboot {
                 heartbeats: heartbeats.collect(),
             }));
         }
-        let mut reboot = earlier?;
+        let Some(mut reboot) = earlier else {
+            // From the first report on, the next controller must be able to tell that the boot has changed.
+            let reported = fresh.iter().any(|kind| node.heartbeat(kind).is_some());
+            return (reported && !node.boot_id.is_empty()).then(|| {
+                Box::new(Self {
+                    boot_id: node.boot_id.clone(),
+                    ..Self::default()
+                })
+            });
+        };
         (reboot.heartbeats)
             .retain(|kind, old| fresh.contains(&kind) && node.heartbeat(kind) == Some(old));
         Some(reboot)

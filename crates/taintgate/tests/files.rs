@@ -14,15 +14,7 @@ fn run(args: &str, input: Option<&[Value]>) -> (i32, String, String) {
         sandbox.write("input.json", json!(items).to_string())
     });
     let mut command = sandbox.command(env!("CARGO_BIN_EXE_taintgate"));
-    let output = command
-        .args(args.split(' '))
-        .arg("-f")
-        .arg(file)
-        .output()
-        .unwrap();
-    let [stdout, stderr] =
-        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    (output.status.code().unwrap(), stdout, stderr)
+    taintgate_testkit::run(command.args(args.split(' ')).arg("-f").arg(file))
 }
 
 fn report(args: &str, input: &[Value]) -> Value {
@@ -73,9 +65,12 @@ fn the_manuals_transcripts_are_true() {
         .map(|rest| rest.split("```").next().unwrap())
         .collect();
     assert!(transcripts.len() >= 3);
+    let sandbox = Sandbox::default();
     for transcript in transcripts {
         let (command, shown) = transcript.split_once('\n').unwrap();
-        let (_, printed, _) = run(&command.replace(" -f docs/sample", ""), None);
+        let mut taintgate = sandbox.command(env!("CARGO_BIN_EXE_taintgate"));
+        taintgate.current_dir(repository()).args(command.split(' '));
+        let (_, printed, _) = taintgate_testkit::run(&mut taintgate);
         let mut rest = printed.as_str();
         for part in shown.split("…\n") {
             rest = rest

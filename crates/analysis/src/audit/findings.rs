@@ -8,7 +8,7 @@ use taintgate_model::{
     dedicated::{DedicatedPool, Membership, PolicyAction},
     object::{Kind, Placed},
     taint::{Effect, Taint},
-    text::some_among,
+    text::{joined, some_among},
     time::whole_second,
     unseen,
 };
@@ -19,6 +19,7 @@ use crate::{
         makers::{Maker, makers},
         pool::{AuditError, Request},
         report::{Audit, Breakage, Finding, Occupant, PoolDefinition, Problem},
+        stranded::why_stranded,
     },
     dedicated::{hosts_of, is_yet_to_be_created, reach},
     gated::GatedSnapshot,
@@ -59,6 +60,12 @@ pub fn audit(snapshot: &GatedSnapshot, request: Request) -> Result<Audit, AuditE
         would_break: makers
             .iter()
             .filter_map(|maker| auditor.breakage(maker))
+            .collect(),
+        stranded: (makers.iter())
+            .filter_map(|maker| {
+                let reason = why_stranded(&auditor.state, pool, &auditor.inside, &maker.workload)?;
+                Some(maker.breakage(reason))
+            })
             .collect(),
         occupants,
         not_judged: auditor.not_judged(),
@@ -185,7 +192,8 @@ impl Auditor<'_> {
         })
     }
 
-    fn breakage(&self, Maker { kind, workload }: &Maker<'_>) -> Option<Breakage> {
+    fn breakage(&self, maker: &Maker<'_>) -> Option<Breakage> {
+        let workload = &maker.workload;
         let policies = self.pool.policies;
         let does_without_nodes = policies.nodes.is_none() && policies.tolerations.is_some();
         let mut breaches = NewPod::of(workload)
@@ -193,13 +201,17 @@ impl Auditor<'_> {
             .into_iter();
         let breach = breaches
             .find(|own| !(own.is_by_node_name() && does_without_nodes))
-            .filter(|_| is_yet_to_be_created(workload))?;
-        Some(Breakage {
-            kind: kind.clone(),
-            namespace: workload.namespace.clone(),
-            name: workload.name.clone(),
-            reason: breach.to_string(),
-        })
+            .filter(|_| is_yet_to_be_created(workload))
+            .filter(|_| !self.let_in().any(|own| *own == workload.namespace))?;
+        Some(maker.breakage(breach.to_string()))
+    }
+
+    /// The namespaces that the flags call outsiders, and that the pool's policies do not.
+    fn let_in(&self) -> impl Iterator<Item = &Str> {
+        let installed =
+            (self.snapshot.dedicated_pools.iter()).filter(|own| own.name == self.pool.name);
+        (installed.flat_map(|own| own.namespaces.iter().chain(&own.exempt)))
+            .filter(|namespace| self.pool.membership(namespace) == Membership::Outsider)
     }
 
     fn host(&self, index: usize) -> Option<Finding> {
@@ -267,6 +279,7 @@ impl Auditor<'_> {
             _ if !self.knows_the_policies() => return None,
             (None, _) => "none of the chart's policies is in force for it; add it to the chart's dedicatedPools. Other policies and webhooks are not read".into(),
             (Some(action @ (PolicyAction::Audit | PolicyAction::Warn)), _) => format!("its action is {action:?}, which refuses no pod; set it to Deny"),
+            _ if self.let_in().next().is_some() => format!("its policies let in the pods of {}; take each out of the chart's values, or pass it to --allow or --exempt", joined(self.let_in(), ", ")),
             (_, nodes) if nodes == Some(PolicyAction::Deny) || open_by_name.is_clear() => return None,
             _ => format!("a pod may name {} in nodeName; give the taint the effect NoExecute, or set checkNodeNames", self.names(&open_by_name)),
         };

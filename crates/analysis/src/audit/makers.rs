@@ -8,12 +8,26 @@ use taintgate_model::{
 };
 use taintgate_scheduler::{Subject, apply_pool_policies};
 
-use crate::forecast::{pods_of_no_workload, subjects};
+use crate::{
+    audit::report::Breakage,
+    forecast::{pods_of_no_workload, subjects},
+};
 
 /// A workload, a pod without a node, or an owner that is known only by its pods.
 pub(super) struct Maker<'a> {
     pub(super) kind: Str,
     pub(super) workload: Cow<'a, Workload>,
+}
+
+impl Maker<'_> {
+    pub(super) fn breakage(&self, reason: String) -> Breakage {
+        Breakage {
+            kind: self.kind.clone(),
+            namespace: self.workload.namespace.clone(),
+            name: self.workload.name.clone(),
+            reason,
+        }
+    }
 }
 
 pub(super) fn makers(snapshot: &Snapshot) -> Vec<Maker<'_>> {
@@ -33,6 +47,15 @@ pub(super) fn makers(snapshot: &Snapshot) -> Vec<Maker<'_>> {
             kind: subject.key().2.name().into(),
             workload: subject.workload(),
         });
+    // While a rollout is paused or stuck, the old ReplicaSet still makes pods of its own template.
+    let is_outdated = |set: &&Workload| {
+        let owner = snapshot.owner_of(set).map(|own| &snapshot.workloads[own]);
+        owner.is_some_and(|own| own.kind == Kind::Deployment && own.spec != set.spec) && !set.idle
+    };
+    let outdated = (snapshot.workloads.iter().filter(is_outdated)).map(|set| Maker {
+        kind: set.kind.name().into(),
+        workload: Cow::Borrowed(set),
+    });
     let mut seen = HashSet::new();
     let others = pods_of_no_workload(snapshot)
         .filter(|pod| !pod.finished && !pod.state.terminating && pod.placed != Placed::Static)
@@ -42,7 +65,7 @@ pub(super) fn makers(snapshot: &Snapshot) -> Vec<Maker<'_>> {
             kind: owner.kind.clone(),
             workload: Cow::Owned(like(snapshot, pod, &owner.name)),
         });
-    let mut all: Vec<_> = known.chain(others).collect();
+    let mut all: Vec<_> = known.chain(outdated).chain(others).collect();
     all.sort_by(|a, b| a.workload.key().cmp(&b.workload.key()));
     all
 }

@@ -4,6 +4,7 @@ mod findings;
 mod makers;
 mod pool;
 mod report;
+mod stranded;
 
 pub use findings::audit;
 pub use pool::{AuditError, Request};

@@ -18,6 +18,8 @@ pub struct Audit {
     pub findings: Vec<Finding>,
     /// The workloads whose next pod `Deny` would refuse.
     pub would_break: Vec<Breakage>,
+    /// Those whose next pod has nowhere to run once the team is kept on the pool, and others off it.
+    pub stranded: Vec<Breakage>,
     /// Who is on the pool today, outsiders first.
     pub occupants: Vec<Occupant>,
     /// The problems that the input cannot show at all.
@@ -115,7 +117,7 @@ impl Problem {
                 "Once its workload selects the pool, or the pool has inject, restart it."
             }
             Self::CanLeave => {
-                "Give it the pool's labels as a nodeSelector. With inject the pool does that, except for DaemonSets."
+                "Give it the pool's labels as a nodeSelector. With inject the pool does that, except for a DaemonSet or a pod that selects another value."
             }
             Self::Untainted => {
                 "Taint the node, and have its node pool register new nodes with the taint."
@@ -130,7 +132,7 @@ impl Problem {
     }
 }
 
-/// A workload whose next pod `Deny` would refuse.
+/// A workload whose next pod would not run.
 #[derive(Debug, Serialize)]
 pub struct Breakage {
     /// Its kind.

@@ -14,6 +14,7 @@ use taintgate_scheduler::{FailureReason, Fit, NodeSet};
 use crate::{
     changes::{
         report::{Change, Changes, Regression},
+        reservation::weakened_pools,
         successor::Succession,
     },
     dedicated::{hosts_of, reach},
@@ -144,8 +145,10 @@ pub fn compare(
             .into_iter()
             .map(|(reason, names)| format!("{reason}, for {}", some_of(&names))),
     );
+    let weakened_pools = weakened_pools(old, new);
     Changes {
         worse: changes.iter().any(|own| own.worse.is_some())
+            || weakened_pools.iter().any(|own| own.worse)
             || !evictions.is_empty()
             || gates.iter().any(|own| own.outcome == Ending::Deadlock),
         old_problems: (pairs.values())
@@ -157,6 +160,7 @@ pub fn compare(
         changes,
         evictions,
         gates,
+        weakened_pools,
         unchecked,
     }
 }

@@ -2,8 +2,9 @@
 
 mod compare;
 mod report;
+mod reservation;
 mod successor;
 
 pub use compare::compare;
-pub use report::{Change, Changes, Regression};
+pub use report::{Change, Changes, Regression, WeakenedPool};
 pub use successor::Succession;

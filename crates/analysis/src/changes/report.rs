@@ -20,10 +20,23 @@ pub struct Changes {
     pub evictions: Vec<Evicted>,
     /// The gates that end otherwise than before, or do not open a new node or pool.
     pub gates: Vec<GateOutcome>,
+    /// The dedicated pools that are less well reserved than before.
+    pub weakened_pools: Vec<WeakenedPool>,
     /// How many workloads had nowhere to run before, and still have.
     pub old_problems: usize,
     /// What the comparison rests on without having checked it.
     pub unchecked: Vec<String>,
+}
+
+/// One way in which a dedicated pool is less well reserved.
+#[derive(Debug, Serialize)]
+pub struct WeakenedPool {
+    /// The pool's name.
+    pub name: Str,
+    /// Whether pods are worse off for it at once.
+    pub worse: bool,
+    /// What changes.
+    pub reason: String,
 }
 
 /// What becomes of one workload.

@@ -132,7 +132,7 @@ pub(super) fn forecast<'a>(
     rehearsal.undo();
     let basis = match lacking {
         _ if replacements.is_empty() => "no pod needs a new place".into(),
-        _ if is_roomy => "each pod has room however the others land".into(),
+        _ if is_roomy => "each pod has room wherever the others are placed".into(),
         Some(resource) => format!("the other nodes have too little {resource} in all"),
         None => {
             let is_open = play(&mut rehearsal, Order::Reversed).is_continue();

@@ -89,7 +89,7 @@ fn fix(remedy: Remedy, replicas: ReplicaCount, gain: String) -> Fix {
     Fix {
         steps: remedy.steps,
         yaml: remedy.yaml,
-        gain: format!("Tried on the model: {gain}."),
+        gain: format!("Simulated with this change: {gain}."),
         replicas,
     }
 }

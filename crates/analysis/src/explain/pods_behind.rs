@@ -64,8 +64,8 @@ impl fmt::Display for Entry {
             Self::Wildcard => "a wildcard toleration",
             Self::NodeName => "nodeName",
             Self::Static => "being a static pod",
-            Self::First => "being there first",
-            Self::FirstOrNodeName => "being there first, or nodeName",
+            Self::First => "running there before the taint",
+            Self::FirstOrNodeName => "running there before the taint, or nodeName",
         })
     }
 }

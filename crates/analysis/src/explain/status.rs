@@ -11,7 +11,7 @@ use crate::{
     explain::failing::{Failing, RetaintCaps},
     gated::GatedSnapshot,
     holds::{Hold, holds},
-    repairs::{ReplaceLimit, missing_rights, replace_limits},
+    repairs::{ReplaceLimit, controller_fault, replace_limits},
 };
 
 /// One gate at a glance.
@@ -78,7 +78,7 @@ pub fn status<'a>(snapshot: &GatedSnapshot, hosts: impl Iterator<Item = &'a Host
                 .as_ref()
                 .err()
                 .map(|error| format!("invalid: {error}")),
-            missing_rights(snapshot, &gate.name),
+            controller_fault(snapshot, &gate.name),
             (!gate.tripped(facts).is_empty()).then(|| "at timeout.maxReplaced".into()),
             gate.dry_run.then(|| "dry run".into()),
             gate.terminating.then(|| "being deleted".into()),

@@ -110,6 +110,13 @@ impl State {
     }
 }
 
+/// The annotation, with a note that the node has been without this key, so that `Replace` spares it.
+pub fn state_with_opened(annotation: Option<&str>, key: &Str) -> Option<Str> {
+    let mut state = State::read(annotation);
+    state.opened.insert(key.clone());
+    state.write()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -137,6 +137,10 @@ pub(super) fn replacement(
             !verdict.unmet().any(Cause::is_failure),
             NotReplaced::NoFailure,
         ),
+        (
+            verdict.deadlock.is_some() || verdict.unmet().any(Cause::needs_a_missing_daemon_set),
+            NotReplaced::Futile,
+        ),
         (gate.dry_run, NotReplaced::DryRun),
     ];
     if let Some((_, obstacle)) = obstacles.into_iter().find(|(applies, _)| *applies) {

@@ -1,5 +1,7 @@
 //! `devices`: what a DRA driver publishes in ResourceSlices.
 
+use std::collections::HashSet;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use taintgate_model::{Str, object::SliceCount, syntax, text::counted};
@@ -51,23 +53,25 @@ fn read(field: &str, Spec { driver, at_least }: Spec) -> Checked<HasDevices> {
     Ok(HasDevices { driver, at_least })
 }
 
-/// The devices of the complete pools, and whether some pool is incomplete. Follows the allocator's
+/// The devices of the usable pools, and what is wrong with one that is not. Follows the allocator's
 /// `GatherPools`: an older generation is void as soon as a newer one has a slice.
-fn count(mut slices: Vec<&SliceCount>) -> (usize, bool) {
+fn count(mut slices: Vec<&SliceCount>) -> (usize, Option<&'static str>) {
     slices.sort_unstable_by_key(|slice| (slice.pool, std::cmp::Reverse(slice.generation)));
-    let (mut devices, mut incomplete) = (0, false);
+    let (mut devices, mut flaw) = (0, None);
     for pool in slices.chunk_by(|a, b| a.pool == b.pool) {
         let newest = &pool[..pool.partition_point(|slice| slice.generation == pool[0].generation)];
-        if newest
-            .iter()
-            .all(|slice| slice.slices_in_pool == newest.len())
-        {
-            devices += newest.iter().map(|slice| slice.devices).sum::<usize>();
+        let mut names = HashSet::new();
+        if newest.iter().any(|own| own.slices_in_pool > newest.len()) {
+            flaw = Some("still lacks ResourceSlices");
+        } else if newest.iter().any(|own| own.slices_in_pool < newest.len()) {
+            flaw = Some("has more ResourceSlices than its resourceSliceCount");
+        } else if !(newest.iter().flat_map(|own| &own.names)).all(|name| names.insert(name)) {
+            flaw = Some("has two devices of the same name");
         } else {
-            incomplete = true;
+            devices += newest.iter().map(|slice| slice.devices).sum::<usize>();
         }
     }
-    (devices, incomplete)
+    (devices, flaw)
 }
 
 impl RequirementCheck for HasDevices {
@@ -76,7 +80,7 @@ impl RequirementCheck for HasDevices {
         Check::of(|| {
             inspection.synced(Source::ResourceSlices(driver.clone()))?;
             let slices = inspection.facts.slices_on(driver, &node.name).iter();
-            let (found, incomplete) = count(
+            let (found, flaw) = count(
                 slices
                     .filter(|slice| !slice.is_of_another_node(&node.uid))
                     .collect(),
@@ -86,11 +90,9 @@ impl RequirementCheck for HasDevices {
                     0 => "no device".to_owned(),
                     _ => format!("{}, fewer than {at_least}", counted(found, "device")),
                 };
-                let rest = if incomplete {
-                    ", not counting a pool that still lacks ResourceSlices"
-                } else {
-                    ""
-                };
+                let rest = flaw.map_or(String::new(), |flaw| {
+                    format!(", not counting a pool that {flaw}")
+                });
                 Cause::Unmet(
                     format!("the DRA driver {driver} has published {published}{rest}").into(),
                 )

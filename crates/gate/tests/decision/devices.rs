@@ -41,6 +41,10 @@ fn only_the_newest_generation_of_a_complete_pool_on_this_node_counts() {
             json!([{"kind": "Node", "uid": uid}]),
         )
     };
+    let named = |first: &str, second: &str| {
+        let devices = json!([{"name": first}, {"name": second}]);
+        with(slice("a", 1, 2, 0), "spec", "devices", devices)
+    };
     let incomplete = "no device, not counting a pool that still lacks ResourceSlices";
     for (slices, lacks) in [
         (vec![], "no device"),
@@ -55,7 +59,15 @@ fn only_the_newest_generation_of_a_complete_pool_on_this_node_counts() {
             "1 device, fewer than 4",
         ),
         (vec![slice("a", 1, 1, 4), slice("a", 2, 2, 4)], incomplete),
-        (vec![slice("a", 1, 1, 4), slice("a", 1, 1, 4)], incomplete),
+        (
+            vec![slice("a", 1, 1, 4), slice("a", 1, 1, 4)],
+            "no device, not counting a pool that has more ResourceSlices than its resourceSliceCount",
+        ),
+        (vec![named("a", "b"), named("c", "d")], ""),
+        (
+            vec![named("a", "b"), named("b", "c")],
+            "no device, not counting a pool that has two devices of the same name",
+        ),
         (
             vec![with(
                 slice("a", 1, 1, 4),

@@ -95,3 +95,17 @@ fn it_holds_a_new_node_that_reboots_but_closes_no_open_one() {
     assert_eq!(open.boot("b2").agent_ready(10).step(10), OPEN);
     assert_eq!(open.step(3600), OPEN);
 }
+
+#[test]
+fn a_held_nodes_reboot_is_noticed_although_no_controller_saw_it() {
+    for retaint in [Value::Null, json!({"when": ["Reboot"]})] {
+        let mut held = world(true, retaint);
+        assert_eq!(
+            (held.step(1).len(), held.step(2).len(), held.writes),
+            (1, 1, 1)
+        );
+        assert_eq!(held.restart().boot("b2").agent_ready(10).step(10), [T]);
+        assert_eq!(held.agent_ready(100).step(100), [T]);
+        assert_eq!(beat(&mut held, "second").step(101), OPEN);
+    }
+}

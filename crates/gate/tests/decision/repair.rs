@@ -97,6 +97,32 @@ fn each_doubt_spares_the_node() {
 }
 
 #[test]
+fn a_node_is_spared_if_a_new_one_would_be_held_too() {
+    let set = |name| json!({"daemonSet": {"namespace": "ns", "name": name}});
+    let (label, futile) = (json!({"label": {"key": "ok"}}), Err(NotReplaced::Futile));
+    for (requires, expected) in [
+        (json!([set("runs")]), Ok(())),
+        (json!([set("missing"), label]), futile.clone()),
+        (json!([set("elsewhere")]), futile.clone()),
+        (
+            json!([{"anyOf": [set("missing"), set("missing-too")]}]),
+            futile,
+        ),
+        (json!([{"anyOf": [set("missing"), label]}]), Ok(())),
+    ] {
+        let mut world = dead();
+        world.gates = vec![replacing(json!({"requires": requires}))];
+        let everywhere = json!([{"operator": "Exists"}]);
+        world.add_daemon_set("runs", json!({"tolerations": everywhere}));
+        world.add_daemon_set(
+            "elsewhere",
+            json!({"tolerations": everywhere, "nodeSelector": {"a": "b"}}),
+        );
+        assert_eq!(fate(&mut world, 60), Some(expected), "{requires}");
+    }
+}
+
+#[test]
 fn a_node_that_has_opened_is_spared_when_its_taint_is_put_back() {
     for by_hand in [false, true] {
         let mut world = dead();

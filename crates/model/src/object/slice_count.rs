@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 use smol_str::format_smolstr;
 
 use crate::{
@@ -40,6 +40,8 @@ pub struct SliceCount {
     pub slices_in_pool: usize,
     /// How many devices it has.
     pub devices: usize,
+    /// Of their names, if its pool has other slices, which must not repeat one.
+    pub names: Box<[u64]>,
 }
 
 fn digest(value: impl Hash) -> u64 {
@@ -49,7 +51,12 @@ fn digest(value: impl Hash) -> u64 {
 }
 
 impl SliceCount {
-    fn new(id: impl Hash, owners: &[Owner], pool: &ResourcePool, devices: usize) -> Self {
+    fn new<'a>(
+        id: impl Hash,
+        owners: &[Owner],
+        pool: &ResourcePool,
+        devices: impl ExactSizeIterator<Item = &'a Str>,
+    ) -> Self {
         let node = owners.iter().find(|owner| owner.kind == "Node");
         Self {
             key: format_smolstr!("{:x}", digest(id)),
@@ -57,7 +64,10 @@ impl SliceCount {
             owner: node.map(|node| digest(&node.uid)),
             generation: pool.generation,
             slices_in_pool: pool.resource_slice_count,
-            devices,
+            devices: devices.len(),
+            names: (devices.filter(|name| pool.resource_slice_count > 1 && !name.is_empty()))
+                .map(digest)
+                .collect(),
         }
     }
 
@@ -75,7 +85,7 @@ impl From<&ResourceSlice> for NodeSlice {
                 &metadata.name,
                 &metadata.owners,
                 &spec.pool,
-                spec.devices.len(),
+                spec.devices.iter().map(|device| &device.name),
             ),
         }
     }
@@ -106,7 +116,13 @@ struct Spec {
     #[serde(deserialize_with = "or_default")]
     pool: ResourcePool,
     #[serde(deserialize_with = "or_default")]
-    devices: Vec<IgnoredAny>,
+    devices: Vec<Device>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Device {
+    name: Str,
 }
 
 impl From<Wire> for NodeSlice {
@@ -116,7 +132,7 @@ impl From<Wire> for NodeSlice {
                 &metadata.uid,
                 &metadata.owner_references,
                 &spec.pool,
-                spec.devices.len(),
+                spec.devices.iter().map(|device| &device.name),
             ),
             node: spec.node_name,
         }

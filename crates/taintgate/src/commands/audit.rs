@@ -93,6 +93,7 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
         workloads: (Kind::WORKLOADS.into(), None),
         pools: true,
         admission: true,
+        storage: true,
         gates_optional: true,
         ..Scope::default()
     };

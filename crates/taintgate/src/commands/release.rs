@@ -11,6 +11,7 @@ use taintgate_analysis::{
 use taintgate_cluster::{Api, ApiError, NodeEvent, Reason, Scope, WriteOptions, retry_throttled};
 use taintgate_gate::{Gate, ISTIO};
 use taintgate_model::{
+    Str,
     object::{Kind, Node},
     selector::Selector,
     text::{counted, joined, printable, some_of},
@@ -149,8 +150,10 @@ pub(crate) async fn execute(args: Args, cluster: &ClusterArgs) -> Result<Exit> {
             gate.name
         ))?;
     }
+    let replaces = |other: &Gate| other.key == gate.key && other.max_replaced().is_some();
+    let opens = (gate.key.as_ref()).filter(|_| snapshot.gates.iter().any(replaces));
     let mut outcomes = stream::iter(opening)
-        .map(|node| open(api, &release, gate, node, &note))
+        .map(|node| open(api, &release, gate, opens, node, &note))
         .buffered(CONCURRENCY);
     while let Some((node, outcome)) = outcomes.next().await {
         match outcome {
@@ -234,6 +237,7 @@ async fn open<'a>(
     api: &Api,
     release: &Release<'_>,
     gate: &Gate,
+    opens: Option<&Str>,
     node: &'a Node,
     note: &str,
 ) -> (&'a Node, Result<()>) {
@@ -255,6 +259,7 @@ async fn open<'a>(
         let options = WriteOptions {
             field_manager: "taintgate-release",
             dry_run: false,
+            opens,
         };
         let (_, opening) = api
             .edit_taints(object, options, decide)

@@ -1,7 +1,7 @@
 //! `audit`, as text and as a page.
 
 use maud::{Markup, html};
-use taintgate_analysis::audit::{Audit, Finding, PoolDefinition, Problem};
+use taintgate_analysis::audit::{Audit, Breakage, Finding, PoolDefinition, Problem};
 use taintgate_model::{
     Str,
     dedicated::{Membership, PolicyAction},
@@ -53,20 +53,14 @@ pub(crate) fn audit(audit: &Audit) -> String {
         }
         text.more(findings.len(), IN_TEXT);
     }
-    if !audit.would_break.is_empty() {
-        text.heading(format!("{}:", breakage_heading(audit)));
+    for (_, heading, list) in breakages(audit) {
+        text.heading(format!("{heading}:"));
+        for own in list.iter().take(IN_TEXT) {
+            let title = title(&own.kind, Some(&own.namespace), &own.name);
+            text.line(1, format!("{title}: {}", own.reason));
+        }
+        text.more(list.len(), IN_TEXT);
     }
-    for own in audit.would_break.iter().take(IN_TEXT) {
-        text.line(
-            1,
-            format!(
-                "{}: {}",
-                title(&own.kind, Some(&own.namespace), &own.name),
-                own.reason
-            ),
-        );
-    }
-    text.more(audit.would_break.len(), IN_TEXT);
     text.unchecked(&audit.unchecked);
     text.0
 }
@@ -106,9 +100,9 @@ pub(crate) fn audit_page(audit: &Audit, origin: &str) -> String {
                 p { (problem.advice()) }
                 (table(&format!("{problem:?}"), ["Object", "Finding"], audit.of(problem).iter().map(|own| [object(own), own.reason.clone()])))
             }
-            @if !audit.would_break.is_empty() {
-                h2 { (breakage_heading(audit)) }
-                (table("wouldBreak", ["Workload", "Why"], audit.would_break.iter().map(|own| [title(&own.kind, Some(&own.namespace), &own.name), own.reason.clone()])))
+            @for (id, heading, list) in breakages(audit) {
+                h2 { (heading) }
+                (table(id, ["Workload", "Why"], list.iter().map(|own| [title(&own.kind, Some(&own.namespace), &own.name), own.reason.clone()])))
             }
         }
     };
@@ -161,6 +155,12 @@ fn summary(audit: &Audit) -> String {
             counted(audit.would_break.len(), "workload")
         );
     }
+    if !audit.stranded.is_empty() {
+        summary += &format!(
+            " Reserving it leaves {} with nowhere to run.",
+            counted(audit.stranded.len(), "workload")
+        );
+    }
     if !audit.unchecked.is_empty() {
         summary += " Not everything was checked.";
     }
@@ -171,11 +171,18 @@ fn is_denying(audit: &Audit) -> bool {
     audit.pool.policies.tolerations == Some(PolicyAction::Deny)
 }
 
-fn breakage_heading(audit: &Audit) -> &'static str {
-    match is_denying(audit) {
+/// The lists of workloads that are no findings, each with its key and its heading.
+fn breakages(audit: &Audit) -> impl Iterator<Item = (&str, &str, &Vec<Breakage>)> {
+    let refused = match is_denying(audit) {
         true => "The next pod of these is refused",
         false => "Deny would refuse the next pod of these",
-    }
+    };
+    let stranded = "Once the pool is reserved, the next pod of these stays Pending";
+    let all = [
+        ("wouldBreak", refused, &audit.would_break),
+        ("stranded", stranded, &audit.stranded),
+    ];
+    all.into_iter().filter(|(.., list)| !list.is_empty())
 }
 
 fn definition(pool: &PoolDefinition) -> [(&'static str, String); 5] {

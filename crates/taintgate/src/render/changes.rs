@@ -1,5 +1,7 @@
 //! `simulate --base`, as text and as a comment for a pull request.
 
+use std::collections::BTreeSet;
+
 use taintgate_analysis::{
     changes::{Change, Changes, Regression},
     simulate::Ending,
@@ -55,10 +57,12 @@ fn summary(changes: &Changes) -> String {
         .iter()
         .filter(|own| own.outcome == Ending::Deadlock)
         .count();
+    let untainted = changes.weakened_pools.iter().filter(|own| own.worse);
     let harms = [
         (worse, "workload", " worse off"),
         (changes.evictions.len(), "new eviction", ""),
         (deadlocks, "new deadlock", ""),
+        (untainted.count(), "reserved pool", " without its taint"),
     ];
     let harms = harms
         .into_iter()
@@ -80,6 +84,13 @@ fn summary(changes: &Changes) -> String {
             counted(count, "workload")
         ),
     };
+    let weakened = BTreeSet::from_iter(changes.weakened_pools.iter().map(|own| &own.name));
+    if !weakened.is_empty() {
+        summary += &format!(
+            " It weakens the reservation of {}.",
+            counted(weakened.len(), "pool")
+        );
+    }
     let shorter = changes
         .changes
         .iter()
@@ -103,7 +114,7 @@ fn summary(changes: &Changes) -> String {
     summary
 }
 
-fn sections(changes: &Changes, quote: Quote) -> [Section; 5] {
+fn sections(changes: &Changes, quote: Quote) -> [Section; 6] {
     let workloads = |worse: bool| {
         (changes
             .changes
@@ -139,6 +150,12 @@ fn sections(changes: &Changes, quote: Quote) -> [Section; 5] {
         Section {
             heading: "Worse off",
             items: workloads(true),
+        },
+        Section {
+            heading: "Pools that are less well reserved",
+            items: (changes.weakened_pools.iter())
+                .map(|own| format!("{}: {}.", quote(&own.name), quote(&own.reason)))
+                .collect(),
         },
         Section {
             heading: "New evictions",

@@ -36,7 +36,7 @@ pub(crate) fn workload(report: &WorkloadReport) -> String {
         ("Nodes that it asks for, but that refuse it:", |g| {
             !g.reasons.is_empty() && g.wanted && !g.obstacle
         }),
-        ("Nodes that it never asked for:", |g| {
+        ("Nodes that it does not select:", |g| {
             !g.wanted && !g.obstacle
         }),
     ];

@@ -158,7 +158,7 @@ pub(super) fn gate_groups(gates: &[GateOutcome]) -> Vec<(String, &[String])> {
     let described = groups.into_iter().map(|((outcome, gate, reasons), hosts)| {
         let verb = match outcome {
             Ending::Deadlock => "is in a deadlock on",
-            Ending::Held => "stays shut on",
+            Ending::Held => "keeps the taint on",
             Ending::Opens => "opens",
         };
         (format!("{gate} {verb} {}", some_of(&hosts)), reasons)

@@ -66,7 +66,7 @@ fn drains(text: &mut Text, drains: &[Draining]) {
             Some(Phase::Empty) => "empty and cordoned",
             Some(Phase::Running) => "running the command of --exec",
             Some(Phase::Returning) => "waiting to be Ready with its gates open",
-            Some(Phase::Done) => "given back",
+            Some(Phase::Done) => "back in service",
             None => "with an annotation that cannot be read",
         };
         by_phase.entry(state).or_default().push(node);

@@ -118,10 +118,7 @@ impl Bed {
 
     /// A command of the administrator's, through the proxy. Returns its exit code, stdout and stderr.
     pub(crate) fn cli(&self, args: &str) -> (i32, String, String) {
-        let output = self.cli_command(args).output().unwrap();
-        let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        (output.status.code().unwrap(), stdout, stderr)
+        taintgate_testkit::run(&mut self.cli_command(args))
     }
 
     pub(crate) fn cli_command(&self, args: &str) -> Command {

@@ -65,7 +65,7 @@ fn explain_says_what_let_each_pod_onto_a_node() {
             )
         );
         for entry in [
-            "being there first: first",
+            "running there before the taint: first",
             "nodeName: named",
             "a toleration: tolerant",
             "a wildcard toleration: wildcard",
@@ -83,7 +83,7 @@ fn explain_says_what_let_each_pod_onto_a_node() {
     );
     let (_, text) = run(&bed, User::Admin, "explain node/n1 -f dump.yaml");
     assert!(
-        text.contains("2 pods by being there first, or nodeName: first and named"),
+        text.contains("2 pods by running there before the taint, or nodeName: first and named"),
         "{text}"
     );
     assert_eq!(

@@ -348,3 +348,35 @@ fn a_fresh_condition_must_be_reported_again_after_a_reboot_also_across_a_restart
     let _controller = bed.run(&[]);
     bed.await_taints("n1", &[]);
 }
+
+#[test]
+fn a_node_that_was_released_while_no_controller_ran_is_spared() {
+    let bed = Bed::with_repair_rights([replacing(3)]);
+    launch(&bed, "n1", "a");
+    let (code, _, stderr) = bed.cli("release g n1 --reason test --yes");
+    assert_eq!(code, 0, "{stderr}");
+    bed.api.set_taints("n1", &[T]);
+    let _controller = bed.run(&[]);
+    assert_spared(&bed, "n1", "NodeNotReplaced", "it has been open before");
+}
+
+#[test]
+fn the_commands_say_when_the_controller_cannot_see_what_they_can() {
+    let bed = Bed::with_gates([gate("g", json!({}))]);
+    bed.proxy.inject(|call| {
+        let of_agents = call.reads("pods") && call.uri.contains("labelSelector");
+        of_agents.then_some(Fault::Answer(403))
+    });
+    bed.join_ready("n1", &[T]);
+    let controller = bed.spawn(&mut bed.command());
+    bed.await_status("g", "/conditions/0/reason", "WatchFailed");
+    drop(controller);
+    bed.proxy.heal();
+    for command in ["status", "explain node/n1"] {
+        let (_, stdout, _) = bed.cli(command);
+        assert!(
+            stdout.contains("the gate passes, but the controller cannot watch"),
+            "{stdout}"
+        );
+    }
+}

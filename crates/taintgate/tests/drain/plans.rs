@@ -63,7 +63,7 @@ fn each_verdict_has_its_case() {
             "",
             vec![node("n", "4"), pod("a1", "old", "1"), pod("b1", "old", "2")],
             "Fits",
-            "however the others land",
+            "wherever the others are placed",
         ),
         // Each fits alone, and they do not together.
         (

@@ -1,6 +1,7 @@
 //! What an audit finds.
 
 use serde_json::{Value, json};
+use taintgate_model::object::Kind;
 use taintgate_testkit::kubelet;
 
 use crate::support::*;
@@ -216,5 +217,101 @@ fn what_does_not_exist_is_an_error_that_lists_what_does() {
             code == 2 && stdout.is_empty() && stderr.contains(expected),
             "{args}: {stderr}"
         );
+    }
+}
+
+#[test]
+fn a_workload_that_the_reservation_leaves_nowhere_to_run_is_named_first() {
+    let disk = |name: &str, pool: &str| {
+        let term =
+            json!({"matchExpressions": [{"key": "pool", "operator": "In", "values": [pool]}]});
+        let namespace = if pool == "web" { "team" } else { "shop" };
+        let stored = json!({"name": name, "namespace": namespace, "creationTimestamp": "2026-01-01T00:00:00Z"});
+        json!([
+            {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}},
+            {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": stored, "spec": {"volumeName": name}, "status": {"phase": "Bound"}},
+        ])
+    };
+    let using = |claim: &str| json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]});
+    let on = |pool: &str| json!({"nodeSelector": {"pool": pool}});
+    let mut db = kubelet::workload("StatefulSet", "team", "db", &json!({}));
+    db["spec"]["volumeClaimTemplates"] = json!([{"metadata": {"name": "data"}}]);
+    let objects = json!([
+        node("pay-1", &[TAINT]),
+        node("web-1", &[]),
+        disk("ledger", "web"),
+        disk("data-db-0", "web"),
+        disk("cache", "pay"),
+        db,
+        owned_by(
+            "StatefulSet",
+            "db",
+            running("team", "db-0", "web-1", using("data-db-0"))
+        ),
+        deployment("team", "ledger", using("ledger")),
+        deployment("team", "pinned", on("web")),
+        deployment("team", "free", json!({})),
+        kubelet::workload("DaemonSet", "team", "intolerant", &on("pay")),
+        deployment("shop", "cache", using("cache")),
+        deployment("shop", "squatter", on("pay")),
+        deployment("shop", "at-home", on("web")),
+        deployment("shop", "lost", on("gone")),
+    ]);
+    let policies = policies("Audit", true);
+    let files: [(_, &dyn ToString); 2] = [("in.json", &objects), ("pools.yaml", &policies)];
+    for args in [DESCRIBED, "audit pay -f in.json -f pools.yaml"] {
+        assert_eq!(
+            rows(&report(args, &files).1["stranded"], &["name"]),
+            ["cache", "squatter", "db", "intolerant", "ledger", "pinned"]
+        );
+        let text = run(args, &files).1;
+        let headline = text.lines().next().unwrap();
+        assert!(
+            headline.contains("leaves 6 workloads with nowhere to run"),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn the_old_replica_set_of_an_unfinished_rollout_counts() {
+    let old = |name: &str, replicas: usize| {
+        let mut set = kubelet::workload("ReplicaSet", "shop", name, &tolerant());
+        set["spec"]["replicas"] = replicas.into();
+        owned_by("Deployment", "web", set)
+    };
+    let new = deployment("shop", "web", json!({}));
+    let objects = json!([
+        node("pay-1", &[TAINT]),
+        new,
+        old("web-stuck", 2),
+        old("web-done", 0)
+    ]);
+    let (_, audit) = report(DESCRIBED, &[("in.json", &objects)]);
+    assert_eq!(
+        rows(&audit["findings"], &["problem", "name"]),
+        ["CanEnter web-stuck"]
+    );
+    assert_eq!(rows(&audit["wouldBreak"], &["name"]), ["web-stuck"]);
+}
+
+#[test]
+fn a_namespace_that_the_policies_let_in_and_the_flags_do_not_is_unenforced() {
+    let listed = [
+        "validatingadmissionpolicies",
+        "validatingadmissionpolicybindings",
+    ];
+    let info = json!({"apiVersion": "taintgate.dev/v1alpha1", "kind": Kind::DumpInfo.name(), "listed": listed});
+    let (objects, policies) = (
+        json!([node("pay-1", &[TAINT]), info]),
+        policies("Deny", false),
+    );
+    let files: [(_, &dyn ToString); 2] = [("in.json", &objects), ("pools.yaml", &policies)];
+    for (flags, expected) in [
+        ("", &["Unenforced"][..]),
+        (" --exempt taintgate-system", &[]),
+    ] {
+        let (_, audit) = report(&format!("{DESCRIBED} -f pools.yaml{flags}"), &files);
+        assert_eq!(rows(&audit["findings"], &["problem"]), expected);
     }
 }

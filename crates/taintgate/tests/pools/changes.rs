@@ -294,3 +294,43 @@ fn what_a_comparison_cannot_see_is_in_its_answer() {
         );
     }
 }
+
+#[test]
+fn a_weaker_reservation_is_reported_and_is_worse_if_it_leaves_pods_pending() {
+    let revision = |taints: &[&str]| json!([node("pay-1", taints), node("web-1", &[])]);
+    let (deny, audit) = (policies("Deny", false), policies("Audit", false));
+    let exempting = deny.replace("taintgate-system", "shop");
+    for (taints, policies, expected) in [
+        (&[TAINT][..], &*deny, (0, "")),
+        (
+            &[],
+            &deny,
+            (1, "the taint example.com/pay is missing from pay-1"),
+        ),
+        (
+            &[TAINT],
+            &audit,
+            (0, "its policy tolerations no longer denies"),
+        ),
+        (&[TAINT], &exempting, (0, "it now lets in the pods of shop")),
+        (&[TAINT], "", (0, "its policies are removed")),
+    ] {
+        let files: [(_, &dyn ToString); 4] = [
+            ("old.json", &revision(&[TAINT])),
+            ("old.yaml", &deny),
+            ("new.json", &revision(taints)),
+            ("new.yaml", &policies),
+        ];
+        let args = "simulate -f new.json -f new.yaml --base old.json --base old.yaml";
+        let (code, text, stderr) = run(args, &files);
+        assert!(
+            code == expected.0 && text.contains(expected.1),
+            "{text}{stderr}"
+        );
+        assert_eq!(
+            text.contains("It weakens"),
+            !expected.1.is_empty(),
+            "{text}"
+        );
+    }
+}

@@ -86,7 +86,7 @@ impl Claim {
         match status.success() {
             true => Ok(()),
             false => Err(anyhow!(
-                "the command failed for node {node}, with {status}, and the node stays shut"
+                "the command failed for node {node}, with {status}, and the node stays cordoned"
             )),
         }
     }

@@ -113,7 +113,7 @@ impl<'r> Run<'r> {
         let (why, is_failure) = tokio::select! {
             outcome = self.steps(agreed) => match outcome {
                 Ok(()) => {
-                    let end = if self.request.exec.is_some() { "given back" } else { "empty and cordoned, until you run `taintgate drain --undo`" };
+                    let end = if self.request.exec.is_some() { "back in service" } else { "empty and cordoned, until you run `taintgate drain --undo`" };
                     self.bar.finish_and_clear();
                     output::complain(&format!("Done: {} {end}.", counted(self.request.nodes.len(), "node")));
                     return Ok(());
@@ -232,7 +232,7 @@ impl<'r> Run<'r> {
                 Some(Phase::Emptying) => "is cordoned, and is being emptied",
                 Some(Phase::Empty) => "is empty",
                 Some(Phase::Returning) => "has finished the --exec command",
-                Some(Phase::Done) => "is given back",
+                Some(Phase::Done) => "is back in service",
                 None | Some(Phase::Queued | Phase::Running) => continue,
             };
             self.say(&format!("node {name} {words}"));

@@ -346,6 +346,7 @@ impl Args {
         let options = WriteOptions {
             field_manager: &self.field_manager,
             dry_run: self.dry_run == DryRun::Server,
+            opens: None,
         };
         let decide = |node: &Node| {
             let edited = self.decide(edit, node);
