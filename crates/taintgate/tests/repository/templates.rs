@@ -27,7 +27,7 @@ fn a_charts_templates_are_skipped_with_one_note() {
         let outcome = repository.run(args);
         outcome.expect(0, &["1 Helm chart"]);
         let all = outcome.stdout + &outcome.stderr;
-        assert_eq!(all.matches("helm template").count(), 1, "{all}");
+        assert_eq!(all.matches("`helm template` prints").count(), 1, "{all}");
     }
     for args in ["lint .", "simulate -f ."] {
         assert!(
