@@ -222,7 +222,7 @@ impl Case {
 /// The exit code of a drain that runs in the background.
 pub(crate) fn finish(process: &mut Process) -> i32 {
     let mut status = None;
-    let deadline = Instant::now() + Duration::from_secs(120);
+    let deadline = Instant::now() + Duration::from_secs(220);
     eventually_within(Duration::MAX, "the drain ends", || {
         assert!(
             Instant::now() < deadline,

@@ -150,6 +150,17 @@ fn populate(case: &Case, random: &mut Rng) -> BTreeMap<String, App> {
     apps
 }
 
+/// Where each pod is, and what it asks for.
+fn placement(case: &Case) -> Vec<String> {
+    let describe = |pod: &Value| {
+        let (spec, name) = (&pod["spec"], &pod["metadata"]["name"]);
+        let cpu = &spec["containers"][0]["resources"]["requests"]["cpu"];
+        let rules = ["affinity", "topologySpreadConstraints", "volumes"].map(|own| &spec[own]);
+        format!("{name} on {}: {cpu} {}", spec["nodeName"], json!(rules)).replace('"', "")
+    };
+    case.pods().iter().map(describe).collect()
+}
+
 /// Runs one drain, and returns what to count it under.
 fn drain(case: &Case, seed: u64, by_kubectl: bool) -> Vec<String> {
     let mut random = Rng::with_seed(seed);
@@ -164,7 +175,7 @@ fn drain(case: &Case, seed: u64, by_kubectl: bool) -> Vec<String> {
         random.usize(1..=2),
         if random.bool() { "--surge" } else { "" }
     );
-    let plan = case.plan(&flags);
+    let (before, plan) = (placement(case), case.plan(&flags));
     let verdict = text(&plan["verdict"]);
     let names = |list: &Value| {
         list.as_array()
@@ -181,9 +192,10 @@ fn drain(case: &Case, seed: u64, by_kubectl: bool) -> Vec<String> {
         "Tight" | "Short" => format!("{flags} --allow-pending"),
         _ => flags,
     };
+    // An eviction that is cut off between its budget and its deletion uses the budget up for 2 minutes.
     let command = format!(
         "drain {flags} --yes --timeout {}",
-        if verdict == "Fits" { "100s" } else { "25s" }
+        if verdict == "Fits" { "200s" } else { "25s" }
     );
     let (code, log) = if by_kubectl {
         let words = format!("drain {} --timeout=10s", nodes.replace('@', &case.name));
@@ -205,7 +217,10 @@ fn drain(case: &Case, seed: u64, by_kubectl: bool) -> Vec<String> {
         let mut process = case.spawn(&mut case.command(&command));
         (finish(&mut process), process.log())
     };
-    let context = format!("seed {seed}, {flags}: {plan}\n{log}");
+    let context = format!(
+        "seed {seed}, {flags}: {plan}\n{log}\nfrom {before:#?}\nto {:#?}",
+        placement(case)
+    );
 
     let is_whole = || {
         let pods = case.pods();
