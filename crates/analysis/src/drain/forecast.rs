@@ -16,6 +16,10 @@ use crate::drain::{
     report::Verdict,
 };
 
+/// The most pods for which it is tried whether the verdict rests on the scheduler's scores.
+const MOST_WITHOUT_SCORES: usize = 200;
+const RESTS_ON_SCORES: &str = "every pod is placed only if the scheduler scores nodes as predicted; images on the nodes, Services and a custom scheduler profile are not modelled, and could strand one";
+
 /// What all the plays of a drain add up to.
 pub(super) struct Forecast<'a> {
     pub(super) verdict: Verdict,
@@ -155,6 +159,24 @@ pub(super) fn forecast<'a>(
     unchecked
         .0
         .retain(|own| own.plugin != "NodePool" || pools.is_empty());
+    let mut unchecked = unchecked.reasons();
+    if bad.is_none() && !is_roomy && replacements.len() > 1 {
+        let mut strands = false;
+        if replacements.len() <= MOST_WITHOUT_SCORES {
+            rehearsal.ignore_scores();
+            rehearsal.search(|own| {
+                strands = !rehearse(own, movers, &rivals, stages, Order::Any, false).is_good();
+                if strands {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
+            });
+        } else {
+            unchecked.push("with so many pods, only the nodes that the default scheduler would prefer were tried".into());
+        }
+        unchecked.extend(strands.then(|| RESTS_ON_SCORES.into()));
+    }
     let (verdict, likely, unlucky) = match (good, bad) {
         (Some(good), None) if pools.is_empty() => (Verdict::Fits, good, None),
         (Some(good), bad) => (Verdict::Tight, good, bad),
@@ -180,6 +202,6 @@ pub(super) fn forecast<'a>(
         unlucky,
         down,
         pools,
-        unchecked: unchecked.reasons(),
+        unchecked,
     }
 }

@@ -112,6 +112,7 @@ impl Workload {
         }
         let (namespace, name) = (pod.state.namespace.clone(), pod.state.name.clone());
         Self {
+            owner: pod.controller.as_deref().cloned(),
             idle: pod.finished,
             finished: pod.finished,
             stored: pod.admitted,

@@ -89,6 +89,8 @@ pub(super) struct Play<'s, 'a> {
     pub(super) work: usize,
     /// Whether a pod had more nodes than were scored.
     pub(super) sampled: bool,
+    /// Whether all feasible nodes count as tied.
+    pub(super) ignores_scores: bool,
 }
 
 impl<'s, 'a> Play<'s, 'a> {
@@ -112,6 +114,7 @@ impl<'s, 'a> Play<'s, 'a> {
             deletions: 0,
             work: 0,
             sampled: false,
+            ignores_scores: false,
         }
     }
 
@@ -366,6 +369,9 @@ impl<'s, 'a> Play<'s, 'a> {
         self.report.is_tight = count <= 1;
         if count <= 1 {
             return nodes.minimum();
+        }
+        if self.ignores_scores {
+            return nodes.ones().nth(self.ties.choose(count));
         }
         let sampled = count > SCORED_NODES;
         let scored: Vec<_> = round_from(nodes, self.cursor)

@@ -67,13 +67,11 @@ impl<'a> Replacement<'a> {
             ),
             None => {
                 let (namespace, name) = (pod.state.namespace.clone(), pod.state.name.clone());
-                let workload = Workload::new(
-                    Kind::Pod,
-                    namespace,
-                    name,
-                    pod.labels.clone(),
-                    pod.spec.clone(),
-                );
+                let (labels, spec) = (pod.labels.clone(), pod.spec.clone());
+                let workload = Workload {
+                    owner: pod.controller.as_deref().cloned(),
+                    ..Workload::new(Kind::Pod, namespace, name, labels, spec)
+                };
                 let own = BoundPod {
                     ordinal: Some(serial),
                     terminating: false,
@@ -223,6 +221,11 @@ impl<'s, 'a> Rehearsal<'s, 'a> {
                 .filter_map(|(own, _)| own.owner)
                 .collect(),
         })
+    }
+
+    /// From now on, a pod may land on any node that takes it, as under scores that are not modelled.
+    pub fn ignore_scores(&mut self) {
+        self.play.ignores_scores = true;
     }
 
     /// One of so many things that could happen next.

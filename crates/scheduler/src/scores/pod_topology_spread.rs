@@ -21,6 +21,13 @@ pub(super) const SCORE: Score = Score { weight: 2, prepare };
 
 const HOSTNAME: &str = "kubernetes.io/hostname";
 
+/// What a StatefulSet's controller gives its pods, and so is not in its selector.
+const ADDED_LABELS: [&str; 3] = [
+    "apps.kubernetes.io/pod-index",
+    "controller-revision-hash",
+    "statefulset.kubernetes.io/pod-name",
+];
+
 struct Spreading {
     constraints: Vec<Constraint>,
     /// The nodes that get a score at all.
@@ -44,19 +51,23 @@ fn system_defaults(pod: &Candidate<'_>) -> Vec<Spread> {
         Kind::ReplicationController,
         Kind::StatefulSet,
     ];
+    let is_controlled = match (pod.workload.acts_as(), &pod.workload.owner) {
+        (Kind::Pod, Some(owner)) => kinds.iter().any(|kind| kind.name() == owner.kind),
+        (kind, _) => kinds.contains(&kind),
+    };
+    let labels = || (pod.pod.labels.iter()).filter(|(key, _)| !ADDED_LABELS.contains(key));
     let constraints = [(HOSTNAME, 3), ("topology.kubernetes.io/zone", 5)].into_iter();
-    (constraints
-        .filter(|_| pod.pod.spec.spread.is_empty() && kinds.contains(&pod.workload.acts_as())))
-    .map(|(key, max_skew)| Spread {
-        max_skew,
-        topology_key: key.into(),
-        label_selector: Some(Selector {
-            match_labels: pod.pod.labels.clone(),
-            ..Selector::default()
-        }),
-        ..Spread::default()
-    })
-    .collect()
+    (constraints.filter(|_| pod.pod.spec.spread.is_empty() && is_controlled))
+        .map(|(key, max_skew)| Spread {
+            max_skew,
+            topology_key: key.into(),
+            label_selector: Some(Selector {
+                match_labels: labels().collect(),
+                ..Selector::default()
+            }),
+            ..Spread::default()
+        })
+        .collect()
 }
 
 fn prepare(pod: &Candidate<'_>) -> Option<Box<dyn Scorer>> {

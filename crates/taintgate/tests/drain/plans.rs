@@ -282,3 +282,54 @@ fn a_full_quota_strands_nothing_and_one_that_is_exceeded_does() {
         );
     }
 }
+
+/// The big pod fits only on `m`, and the small one goes there unless the emptier `n` wins.
+fn with_a_rival(sibling: &str) -> [Value; 7] {
+    let of_set = |name: &str, node: &str| {
+        let mut pod = pod(name, node, "250m");
+        pod["metadata"]["ownerReferences"][0]["kind"] = "StatefulSet".into();
+        with(
+            pod,
+            "/metadata/labels",
+            "statefulset.kubernetes.io/pod-name",
+            name.into(),
+        )
+    };
+    let host = |name: &str| {
+        with(
+            node(name, "4"),
+            "/metadata",
+            "labels",
+            json!({"kubernetes.io/hostname": name}),
+        )
+    };
+    let big = with(
+        pod("a1", "old", "2500m"),
+        "/spec",
+        "nodeSelector",
+        json!({"kubernetes.io/hostname": "m"}),
+    );
+    [
+        host("old"),
+        host("m"),
+        host("n"),
+        big,
+        pod("b1", "m", "1500m"),
+        of_set("s-0", "old"),
+        of_set(sibling, "n"),
+    ]
+}
+
+#[test]
+fn a_stateful_sets_pod_avoids_its_sibling_and_so_may_take_anothers_place() {
+    assert_eq!(plan("old", &with_a_rival("s-1")).1["verdict"], "Tight");
+}
+
+#[test]
+fn a_verdict_that_rests_on_the_schedulers_scores_says_so() {
+    let (_, plan) = plan("old", &with_a_rival("t-1"));
+    assert!(
+        plan["verdict"] == "Fits" && plan["unchecked"].to_string().contains("scores nodes"),
+        "{plan}"
+    );
+}
