@@ -13,7 +13,11 @@ use taintgate_model::{
 
 use crate::{Api, ApiError, Backoff, Collection, Scope, collection::Served, page::Page};
 
+/// As in client-go.
 const PAGE: u32 = 500;
+/// For nodes and pods, whose pages are never held whole. In pages of 500 they cost the API server a
+/// third more. A page must still arrive within the deadline over a slow link.
+const LONG_PAGE: u32 = 2500;
 /// How many lists are under way at once.
 const CONCURRENCY: usize = 16;
 /// How often a page is asked for again when the server fails without a `Retry-After`.
@@ -124,7 +128,7 @@ impl Reader<'_> {
                 .iter()
                 .try_for_each(|item| collection.decode(item).map(|object| builder.add(object)))
         };
-        self.api.pages(collection, &mut add).await
+        self.api.pages(collection, PAGE, &mut add).await
     }
 
     /// For the kinds that are most of a cluster, and are decoded as they arrive.
@@ -142,7 +146,7 @@ impl Reader<'_> {
             Ok(())
         };
         let collection = collection.clone().into_records();
-        self.api.pages(&collection, &mut add).await
+        self.api.pages(&collection, LONG_PAGE, &mut add).await
     }
 }
 
@@ -158,7 +162,7 @@ impl Api {
                 .iter()
                 .try_for_each(|item| collection.decode(item).map(&mut *sink))
         };
-        self.pages(collection, &mut each).await
+        self.pages(collection, PAGE, &mut each).await
     }
 
     /// The selected nodes, whole.
@@ -175,17 +179,17 @@ impl Api {
             );
             Ok(())
         };
-        self.pages(&Collection::all(Kind::Node).with_labels(selector), &mut add)
-            .await
-            .map(|()| nodes)
+        let selected = Collection::all(Kind::Node).with_labels(selector);
+        self.pages(&selected, PAGE, &mut add).await.map(|()| nodes)
     }
 
     async fn pages<T: DeserializeOwned>(
         &self,
         collection: &Collection,
+        length: u32,
         each: &mut dyn FnMut(Vec<T>) -> Result<(), ApiError>,
     ) -> Result<(), ApiError> {
-        let mut params = collection.list_params(PAGE);
+        let mut params = collection.list_params(length);
         loop {
             let mut uninvited = 0..UNINVITED_RETRIES;
             let retries = |error: &ApiError| {

@@ -1,9 +1,11 @@
 //! Nodes and pods read the same from the API server's protobuf as from its JSON.
 
+use std::path::PathBuf;
+
 use serde_json::json;
 use taintgate_cluster::{Api, Collection, ConnectOptions, Pods, Scope};
 use taintgate_model::{Builder, Snapshot, object::Kind};
-use taintgate_testkit::{User, repository};
+use taintgate_testkit::{User, kubelet, repository};
 
 use crate::bed::Bed;
 
@@ -45,8 +47,13 @@ fn report_statuses(api: &taintgate_testkit::Api) {
 }
 
 /// As the commands read the cluster, and as it reads in JSON.
-async fn read_both_ways(options: &ConnectOptions) -> [Snapshot; 2] {
-    let api = Api::connect(options).await.unwrap();
+#[tokio::main(flavor = "current_thread")]
+async fn read_both_ways(kubeconfig: PathBuf) -> [Snapshot; 2] {
+    let options = ConnectOptions {
+        kubeconfig: Some(kubeconfig),
+        ..ConnectOptions::default()
+    };
+    let api = Api::connect(&options).await.unwrap();
     let [mut first, mut second] = [(); 2].map(|()| Builder::new("default"));
     let scope = Scope {
         pods: Pods::All("default".into()),
@@ -67,18 +74,29 @@ fn every_field_reads_as_it_does_in_json() {
     let objects = repository().join("crates/taintgate/tests/fixtures/every-field.yaml");
     bed.plane.apply(&objects);
     report_statuses(&bed.api);
-    let options = ConnectOptions {
-        kubeconfig: Some(bed.plane.kubeconfig_via(&bed.proxy.url, User::Admin)),
-        ..ConnectOptions::default()
-    };
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    let [protobuf, json] = runtime.unwrap().block_on(read_both_ways(&options));
+    let [protobuf, json] = read_both_ways(bed.plane.kubeconfig_via(&bed.proxy.url, User::Admin));
 
     let asked = bed.proxy.calls(|call| call.accept.contains("protobuf"));
     assert_eq!((asked.len(), json.pods.len()), (2, 4));
     assert!(json.hosts[0].node.terminating && json.pods[0].state.terminating);
     assert_eq!(protobuf.hosts[0].node, json.hosts[0].node);
     assert_eq!(protobuf.pods, json.pods);
+}
+
+#[test]
+fn a_list_of_several_pages_is_read_to_its_end() {
+    let bed = Bed::new();
+    bed.plane.forbid_reuse();
+    for n in 0..2501 {
+        let node = kubelet::node(&format!("n{n}"), &json!({}), &[]);
+        bed.api.create("/api/v1/nodes", &node);
+    }
+    let [protobuf, json] = read_both_ways(bed.plane.kubeconfig_via(&bed.proxy.url, User::Admin));
+
+    let later_pages = (bed.proxy)
+        .calls(|call| call.accept.contains("protobuf") && call.uri.contains("continue="));
+    assert_eq!(
+        (later_pages.len(), protobuf.hosts.len(), json.hosts.len()),
+        (1, 2501, 2501)
+    );
 }
