@@ -7,10 +7,9 @@ use std::{
     time::Instant,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use taintgate_testkit::{binary, lifelike};
-use wait4::Wait4;
 
 use super::{
     fleet::Fleet,
@@ -62,12 +61,18 @@ pub(super) fn measure(
         format!("{explain} --disable-compression"),
     )];
     let run = |(name, line): &Contender| {
-        let mut command = sandbox.command("/bin/sh");
-        (command.args(["-c", &format!("exec env {line}")]))
-            .env("KUBECONFIG", fleet.kubeconfig(false))
-            .env("KUBECTL", binary("kubectl"))
-            .env("TAINTGATE", taintgate)
-            .env("WORKLOAD", &file);
+        // A child's peak memory starts at its parent's, so a small program has to start it.
+        let mut command = sandbox.command("/usr/bin/time");
+        (command.args([
+            "--format=\\n%M",
+            "/bin/sh",
+            "-c",
+            &format!("exec env {line}"),
+        ]))
+        .env("KUBECONFIG", fleet.kubeconfig(false))
+        .env("KUBECTL", binary("kubectl"))
+        .env("TAINTGATE", taintgate)
+        .env("WORKLOAD", &file);
         let log = sandbox.path().join("turn.log");
         timed(fleet, || peak_memory(name, &mut command, &log).map(Some))
     };
@@ -105,13 +110,16 @@ fn timed(fleet: &Fleet, work: impl FnOnce() -> Result<Option<f64>>) -> Result<Co
     })
 }
 
-/// Runs the command, which must find that the workload fits.
+/// Runs the command, which is GNU time around a program that must find that the workload fits.
 fn peak_memory(name: &str, command: &mut Command, log: &Path) -> Result<f64> {
     command.stdout(Stdio::null()).stderr(File::create(log)?);
-    let ended = command.spawn()?.wait4()?;
-    let (status, said) = (ended.status, std::fs::read_to_string(log)?);
+    let status = command
+        .status()
+        .context("cannot run GNU time; install it")?;
+    let said = std::fs::read_to_string(log)?;
     ensure!(status.success(), "{name} ended with {status}:\n{said}");
-    Ok(ended.rusage.maxrss as f64 / f64::from(1 << 20))
+    let kib: f64 = said.lines().last().unwrap_or_default().parse()?;
+    Ok(kib / 1024.)
 }
 
 fn print_row(name: &str, pairs: &[&Pair<Cost>]) {
