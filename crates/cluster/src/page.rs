@@ -5,6 +5,8 @@ use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::api::Version;
 
+/// How many objects a page has. As in client-go, so the API server is sized for it.
+pub(crate) const PAGE: u32 = 500;
 /// As the API server writes it. With any other layout, the page is decoded at its end.
 const ITEMS: &[u8] = b"\"items\":[";
 /// An item that is cut short is decoded again later, so decode only when several have come.

@@ -14,7 +14,7 @@ use taintgate_model::{
 use crate::{
     Api, ApiError, Collection,
     api::{JSON, MERGE_PATCH, ONLY_METADATA},
-    page::Page,
+    page::{PAGE, Page},
     write::MEDIA_TYPE,
 };
 
@@ -101,7 +101,7 @@ impl Api {
         &self,
         collection: &Collection,
     ) -> Result<Vec<T>, ApiError> {
-        let (mut params, mut all) = (collection.list_params(500), Vec::new());
+        let (mut params, mut all) = (collection.list_params(PAGE), Vec::new());
         loop {
             let Page { metadata, items } =
                 self.page(collection, &params, self.read_deadline()).await?;

@@ -11,10 +11,12 @@ use taintgate_model::{
     selector::Selector,
 };
 
-use crate::{Api, ApiError, Backoff, Collection, Scope, collection::Served, page::Page};
+use crate::{
+    Api, ApiError, Backoff, Collection, Scope,
+    collection::Served,
+    page::{PAGE, Page},
+};
 
-/// As in client-go.
-const PAGE: u32 = 500;
 /// For nodes and pods, whose pages are never held whole. In pages of 500 they cost the API server a
 /// third more. A page must still arrive within the deadline over a slow link.
 const LONG_PAGE: u32 = 2500;

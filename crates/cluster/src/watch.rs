@@ -20,10 +20,13 @@ use tokio::{
 };
 use tokio_util::io::StreamReader;
 
-use crate::{Api, ApiError, Backoff, Collection, api::Versioned, collection::Served, page::Page};
+use crate::{
+    Api, ApiError, Backoff, Collection,
+    api::Versioned,
+    collection::Served,
+    page::{PAGE, Page},
+};
 
-/// As in client-go, so the API server is sized for it.
-const PAGE: u32 = 500;
 /// The server ends each watch after this. One that outlasts it by `GRACE` is a dead connection.
 const WATCH_SECONDS: u32 = 30;
 const GRACE: Duration = Duration::from_secs(5);
