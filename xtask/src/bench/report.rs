@@ -50,8 +50,8 @@ pub(super) fn tables(rows: &[Row]) -> Result<String> {
 
 fn results(rows: &[Row]) -> Result<String> {
     let mut text = String::from(
-        "| | Backlog, s | × floor | One node, ms | × floor | Peak memory, MiB | CPU, s | Writes a release |\n\
-         |---|---|---|---|---|---|---|---|\n",
+        "| | Backlog, s | × floor | One node, ms | × floor | Peak memory, MiB | Of that, code | CPU, s | Writes a release |\n\
+         |---|---|---|---|---|---|---|---|---|\n",
     );
     for row in rows {
         let ranged = |measure| {
@@ -66,6 +66,7 @@ fn results(rows: &[Row]) -> Result<String> {
             row.median(ONE_NODE),
             row.ratio(ONE_NODE),
             ranged(MEMORY),
+            row.median(|run| run.mapped),
             row.median(CPU),
             writes.map(|writes| format!("{:.2}", writes.median)),
         ];

@@ -61,6 +61,8 @@ pub(super) struct Figures {
     pub(super) one_node: Option<f64>,
     /// The peak, in MiB.
     pub(super) memory: Option<f64>,
+    /// The part of that which is the binary's own pages, and not heap.
+    pub(super) mapped: Option<f64>,
     /// Of a whole turn.
     pub(super) cpu: Option<f64>,
     /// For each release.
@@ -153,6 +155,7 @@ impl Contender {
             backlog_cpu,
             one_node: Spread::of(singles).map(|spread| spread.median),
             memory: id.map(|id| usage::memory(id, "VmHWM")).transpose()?,
+            mapped: id.map(|id| usage::memory(id, "RssFile")).transpose()?,
             cpu: (id.filter(|_| turn == Turn::Whole).map(usage::cpu)).transpose()?,
             writes: (fleet.node_writes() - writes_before) / released as f64,
         })

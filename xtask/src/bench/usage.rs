@@ -4,7 +4,7 @@ use std::{fs, thread::sleep, time::Duration};
 
 use anyhow::{Context, Result};
 
-/// In MiB: `VmRSS` for now, or `VmHWM` for the peak.
+/// In MiB: `VmRSS` for now, `RssFile` for its part that is mapped files, or `VmHWM` for the peak.
 pub(super) fn memory(process: u32, which: &str) -> Result<f64> {
     mebibytes(&format!("/proc/{process}/status"), which).context("the process has ended")
 }
