@@ -1,6 +1,6 @@
 //! Builds the product.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, process::Command};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -39,6 +39,8 @@ pub(crate) fn build(how: Build) -> Result<PathBuf> {
     }
     if how == Build::Static {
         cargo.args(["--", "-Ctarget-feature=+crt-static", "-Cstrip=symbols"]);
+        // Unpacked, the relocations are a MiB that stays in the controller's memory.
+        cargo.arg("-Clink-arg=-Wl,-z,pack-relative-relocs");
     }
     let messages = output(&mut cargo)?;
     let messages = serde_json::Deserializer::from_str(&messages).into_iter::<Value>();
@@ -46,7 +48,12 @@ pub(crate) fn build(how: Build) -> Result<PathBuf> {
         .flatten()
         .filter(|m| m["target"]["name"] == "taintgate");
     let path = built.find_map(|message| Some(message["executable"].as_str()?.into()));
-    path.context("cargo did not say where the binary is")
+    let path: PathBuf = path.context("cargo did not say where the binary is")?;
+    if how == Build::Static {
+        output(Command::new(&path).arg("--version"))
+            .context("the static binary does not start; build it with glibc 2.36 or later")?;
+    }
+    Ok(path)
 }
 
 /// Panic messages name source files. Those of the workspace are relative already.
