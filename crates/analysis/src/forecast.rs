@@ -87,7 +87,8 @@ pub(crate) fn preempts(state: &ClusterState<'_>, replicas: &Replicas<'_>) -> Vec
 pub(crate) fn subjects(snapshot: &Snapshot) -> Vec<Subject<'_>> {
     let unowned =
         pods_of_no_workload(snapshot).filter(|pod| pod.controller.is_some() && pod.is_pending());
-    let loose = (snapshot.pods.iter())
+    let loose = snapshot
+        .pods()
         .filter(|pod| !pod.state.bound && pod.controller.is_none())
         .chain(unowned)
         .map(Subject::Pod);
@@ -103,7 +104,7 @@ pub(crate) fn pods_of_no_workload(snapshot: &Snapshot) -> impl Iterator<Item = &
     for workload in &snapshot.workloads {
         (workload.pods.iter().chain(&workload.old_pods)).for_each(|pod| owned[*pod] = true);
     }
-    (snapshot.pods.iter().zip(owned)).filter_map(|(pod, owned)| (!owned).then_some(pod))
+    (snapshot.pods().zip(owned)).filter_map(|(pod, owned)| (!owned).then_some(pod))
 }
 
 /// The subject's pods of its present template.
@@ -113,7 +114,7 @@ pub(crate) fn pods_of<'a>(snapshot: &'a Snapshot, subject: Subject<'a>) -> Vec<&
         Subject::Workload(own) => own
             .pods
             .iter()
-            .map(|index| &snapshot.pods[*index])
+            .map(|index| &*snapshot.pods[*index])
             .filter(|pod| !pod.state.terminating)
             .collect(),
     }

@@ -86,7 +86,7 @@ impl GatedSnapshot {
     /// The pod that keeps the node from being replaced, if the snapshot has one.
     pub(crate) fn workload_on(&self, node: &str) -> Option<&NotReplaced> {
         let find = || {
-            let pods = self.pods.iter().rev();
+            let pods = self.pods().rev();
             pods.filter_map(|pod| Some((pod.node()?.clone(), NotReplaced::workload_among([pod])?)))
                 .collect()
         };

@@ -6,6 +6,7 @@ use taintgate_cluster::WatchEvent;
 use taintgate_gate::{Facts, Gate, GateStatus, Health, Latch, PodQuery, Source, WatchPlan};
 use taintgate_model::{
     Interner, StoreChange, Str, Touched, Watched,
+    labels::LabelInterner,
     object::{Agent, CsiNode, DaemonSet, Node, NodeCondition, NodeSlice, Resources, TaintGate},
     time::Timestamp,
 };
@@ -40,8 +41,8 @@ pub(crate) struct Cache {
     dry_run: bool,
     conditions: Interner<[NodeCondition]>,
     allocatable: Interner<Resources>,
-    /// The names of nodes and the UIDs of DaemonSets, which their pods repeat.
-    texts: Interner<str>,
+    /// It also has the names of nodes and the UIDs of DaemonSets, which their pods repeat.
+    labels: LabelInterner,
 }
 
 impl Cache {
@@ -128,7 +129,7 @@ impl Cache {
                 let watch = Watch::Source(Source::ResourceSlices(driver.clone()));
                 self.step(watch, event, now, |cache, mut change| {
                     if let StoreChange::Put(slice) = &mut change {
-                        cache.texts.share_text(&mut slice.node);
+                        cache.labels.texts.share_text(&mut slice.node);
                     }
                     cache.facts.change_slices(&driver, change)
                 })
@@ -168,7 +169,8 @@ impl Cache {
         if let StoreChange::Put(node) = &mut change {
             self.conditions.share(&mut node.conditions);
             self.allocatable.share(&mut node.allocatable);
-            self.texts.share_text(&mut node.name);
+            self.labels.texts.share_text(&mut node.name);
+            self.labels.share(&mut node.labels);
             // Timers and waiting events still hold the last version's copies.
             if let Some(old) = self.nodes.get(&node.name)
                 && (&old.uid, &old.boot_id) == (&node.uid, &node.boot_id)
@@ -189,7 +191,7 @@ impl Cache {
             && query.keeps(pod)
         {
             for text in pod.daemon_set.iter_mut().chain([&mut pod.node]) {
-                self.texts.share_text(text);
+                self.labels.texts.share_text(text);
             }
             debug!(target: UNTAINT, "cniPods event: {}", pod.name);
             let known = self.facts.pods_on(query, &pod.node);

@@ -106,7 +106,7 @@ impl Facts {
             found.map(|(query, _)| *query).collect()
         };
         let mut known = HashMap::new();
-        for pod in snapshot.pods.iter().filter(|_| !queries.is_empty()) {
+        for pod in snapshot.pods().filter(|_| !queries.is_empty()) {
             let (namespace, labels) = (&pod.state.namespace, &*pod.labels);
             let found = known.entry((namespace, std::ptr::from_ref(labels)));
             for query in found.or_insert_with(|| finding(namespace, labels)) {

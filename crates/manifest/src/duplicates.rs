@@ -1,7 +1,9 @@
 //! Notices objects that are given more than once.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, hash_map::Entry};
+use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::{HashSet, fast::RandomState};
+use indexmap::{IndexMap, map::Entry};
 use taintgate_model::{Str, object::ObjectId, text::some_among};
 
 use crate::{input::Inputs, manifest::Shape, problem::Position};
@@ -13,7 +15,8 @@ type Place = (usize, Position);
 #[derive(Debug)]
 pub struct Duplicates {
     default_namespace: Str,
-    first: HashMap<ObjectId, Place>,
+    /// This kind of map keeps each hash, and so grows without reading every name again.
+    first: IndexMap<ObjectId, Place, RandomState>,
     /// Every place of each object that has several.
     repeated: BTreeMap<ObjectId, Vec<Place>>,
     bases: HashSet<ObjectId>,
@@ -26,9 +29,9 @@ impl Duplicates {
     pub fn new(default_namespace: &str) -> Self {
         Self {
             default_namespace: default_namespace.into(),
-            first: HashMap::new(),
+            first: IndexMap::default(),
             repeated: BTreeMap::new(),
-            bases: HashSet::new(),
+            bases: HashSet::default(),
             patches: BTreeSet::new(),
         }
     }
@@ -53,14 +56,15 @@ impl Duplicates {
     /// [`Self::see`], and whether the object counts. A part of a workload does not replace the whole.
     pub fn admit(&mut self, id: ObjectId, file: usize, at: Position, shape: Shape) -> bool {
         let id = id.or_in(&self.default_namespace);
-        self.see(id.clone(), file, at);
-        match shape {
-            Shape::Whole => drop(self.bases.insert(id)),
-            Shape::Partial if self.bases.contains(&id) && self.repeated.contains_key(&id) => {
+        let workload = (shape != Shape::Other).then(|| id.clone());
+        self.see(id, file, at);
+        match workload {
+            Some(id) if shape == Shape::Whole => drop(self.bases.insert(id)),
+            Some(id) if self.bases.contains(&id) && self.repeated.contains_key(&id) => {
                 self.patches.insert((file, at));
                 return false;
             }
-            Shape::Partial | Shape::Other => {}
+            _ => {}
         }
         true
     }

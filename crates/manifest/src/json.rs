@@ -120,7 +120,7 @@ impl Splitter<'_, '_, '_> {
                 .map_err(|error| reopened(&outline, error))?;
         }
         Ok(self.lists.end(outline, level, start, || {
-            Body::Json(self.text.rest()[..self.offset].into())
+            Body::Json(self.text.excerpt(self.offset))
         })?)
     }
 
@@ -223,7 +223,8 @@ impl Splitter<'_, '_, '_> {
 
 /// Where JSON nests deeper than `limit`. serde_json does not look at what it skips.
 fn too_deep(bytes: &[u8], limit: usize) -> Option<usize> {
-    if bytes.len() <= limit || memchr::memchr2_iter(b'{', b'[', bytes).count() <= limit {
+    let count = |bracket| memchr::memchr_iter(bracket, bytes).count();
+    if bytes.len() <= limit || count(b'{') + count(b'[') <= limit {
         return None;
     }
     let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);

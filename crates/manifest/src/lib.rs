@@ -42,7 +42,7 @@ pub use gaps::Gaps;
 pub use import::{Imported, import};
 pub use input::{Found, Inputs};
 pub use loose::Loose;
-pub use manifest::{Manifest, Reading, Record, Shape};
+pub use manifest::{Manifest, Reading, Record, Records, Shape};
 pub use placeholder::is_placeholder;
 pub use problem::{FileProblem, MAX_DEPTH, MAX_INPUT_BYTES, Position, Problem};
 pub use rewrite::rewrite;

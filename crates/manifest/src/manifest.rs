@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 use taintgate_model::{
     Str,
     object::{Kind, Object, ObjectId, Pool},
@@ -17,6 +18,7 @@ use crate::{
     pools::{self, Declared},
     problem::{Position, Problem},
     templates,
+    text::Excerpt,
     tree::Tree,
 };
 
@@ -70,13 +72,16 @@ pub enum Shape {
     Other,
 }
 
+/// The records of a manifest. Nearly every manifest has one.
+pub type Records = SmallVec<[Record; 1]>;
+
 /// The records of a manifest, and why it has pods that they do not show, if it does.
-pub type Reading = (Vec<Record>, Option<Cause>);
+pub type Reading = (Records, Option<Cause>);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Body {
     /// Valid JSON, left as text since most commands need no tree of it.
-    Json(String),
+    Json(Excerpt),
     Tree(Tree),
 }
 
@@ -223,8 +228,8 @@ impl Manifest {
     }
 
     /// Its records, as they are written. See [`Self::sound_records`].
-    pub fn records(&self) -> Result<Vec<Record>, Problem> {
-        let mut records = Vec::new();
+    pub fn records(&self) -> Result<Records, Problem> {
+        let mut records = Records::new();
         match self.kind()?.map(|kind| self.decode(kind)).transpose()? {
             Some(Object::Pools(pools)) => {
                 let written = self.declared().into_iter().map(|declared| declared.tree.at);
@@ -245,7 +250,7 @@ impl Manifest {
     }
 
     /// [`Self::records`], refusing what no API server would have stored.
-    pub fn sound_records(&self) -> Result<Vec<Record>, Problem> {
+    pub fn sound_records(&self) -> Result<Records, Problem> {
         let records = self.records()?;
         let flaw = (records.iter())
             .find_map(|Record { at, object }| Some(Problem::at(*at, object.flaw()?)));
@@ -273,13 +278,13 @@ impl Manifest {
 
     fn operated(&self) -> Result<Reading, Problem> {
         if matches!(&self.body, Body::Json(text) if !templates::may_make_pods(&self.header, text)) {
-            return Ok((Vec::new(), None));
+            return Ok((Records::new(), None));
         }
         let (at, tree) = (self.at, self.tree());
         let workloads =
             match templates::workloads(&self.header, tree).map_err(|own| own.within(at))? {
                 Ok(workloads) => workloads,
-                Err(cause) => return Ok((Vec::new(), Some(cause))),
+                Err(cause) => return Ok((Records::new(), Some(cause))),
             };
         let name = tree
             .text("metadata.name")
@@ -297,7 +302,7 @@ impl Manifest {
         read: impl FnOnce() -> Result<Reading, Problem>,
     ) -> Result<Reading, Problem> {
         if self.is_patch() {
-            return Ok((Vec::new(), None));
+            return Ok((Records::new(), None));
         }
         let reading = read();
         if !self.is_in_folder() || self.is_stored() {
@@ -322,7 +327,7 @@ impl Manifest {
             }
             _ => return reading,
         };
-        Ok((Vec::new(), Some(cause)))
+        Ok((Records::new(), Some(cause)))
     }
 
     fn rests_on_a_placeholder(&self, record: &Record) -> bool {

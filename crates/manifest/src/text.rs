@@ -2,48 +2,76 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
+    io::Read,
+    ops::{Deref, Range},
     path::Path,
+    sync::Arc,
 };
 
-use encoding_rs::UTF_8;
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs::{CoderResult, Decoder, UTF_8};
+use serde::{Deserialize, Serialize};
 
 use crate::problem::{Position, Problem};
 
 /// The least that is read at once.
 const STEP: usize = 256 << 10;
+/// The decoder stops when it has less room than this.
+const LONGEST_CHARACTER: usize = 4;
 
 /// The first 4 MiB of a file, which is enough to tell what it is. `None` if it is no text.
 pub(crate) fn start_of(file: &Path) -> Option<String> {
     let mut text = Text::new(File::open(file).ok()?.take(4 << 20));
     while text.grow().ok()? {}
-    Some(text.buffer)
+    Arc::into_inner(text.window)
 }
 
 pub(crate) struct Text<'a> {
     source: Box<dyn Read + 'a>,
-    buffer: String,
-    /// The first bytes of a character that a read has cut in two.
-    partial: Vec<u8>,
-    /// What is yet to be parsed starts here in `buffer`, and at `at` in the text.
+    decoder: Decoder,
+    /// What the last read gave, kept for its allocation.
+    bytes: Vec<u8>,
+    window: Arc<String>,
+    /// What is yet to be parsed starts here in `window`, and at `at` in the text.
     start: usize,
     at: Position,
     exhausted: bool,
+}
+
+/// A part of a [`Text`] that can go to another thread without being copied.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub(crate) struct Excerpt(Arc<String>, Range<usize>);
+
+impl Deref for Excerpt {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0[self.1.clone()]
+    }
+}
+
+impl From<String> for Excerpt {
+    fn from(text: String) -> Self {
+        let whole = 0..text.len();
+        Self(text.into(), whole)
+    }
+}
+
+impl From<Excerpt> for String {
+    fn from(excerpt: Excerpt) -> Self {
+        (*excerpt).into()
+    }
 }
 
 impl<'a> Text<'a> {
     /// The bytes are UTF-8, unless a byte order mark says UTF-16. Like kubectl, this lets a stray
     /// Latin-1 byte in a comment pass.
     pub(crate) fn new(bytes: impl Read + 'a) -> Self {
-        let source = DecodeReaderBytesBuilder::new()
-            .encoding(Some(UTF_8))
-            .bom_override(true)
-            .build(bytes);
         Self {
-            source: Box::new(source),
-            buffer: String::new(),
-            partial: Vec::new(),
+            source: Box::new(bytes),
+            decoder: UTF_8.new_decoder(),
+            bytes: Vec::new(),
+            window: Arc::default(),
             start: 0,
             at: Position::START,
             exhausted: false,
@@ -52,7 +80,12 @@ impl<'a> Text<'a> {
 
     /// What has been read and not yet consumed.
     pub(crate) fn rest(&self) -> &str {
-        &self.buffer[self.start..]
+        &self.window[self.start..]
+    }
+
+    /// So many bytes of that.
+    pub(crate) fn excerpt(&self, length: usize) -> Excerpt {
+        Excerpt(Arc::clone(&self.window), self.start..self.start + length)
     }
 
     /// Where that starts.
@@ -70,26 +103,34 @@ impl<'a> Text<'a> {
         self.start += length;
     }
 
-    /// Reads more, and at least doubles [`Self::rest`]. False if the text had ended before.
+    /// Reads at least as many bytes again as [`Self::rest`] has. False if the text had ended before.
     pub(crate) fn grow(&mut self) -> Result<bool, Problem> {
         if self.exhausted {
             return Ok(false);
         }
-        self.buffer.drain(..self.start);
-        self.start = 0;
-        let (wanted, bytes) = (self.buffer.len().max(STEP), &mut self.partial);
-        let read = (&mut self.source).take(wanted as u64).read_to_end(bytes);
-        self.exhausted = read.map_err(|error: io::Error| Problem::anywhere(error))? < wanted;
-        if memchr::memchr(0, bytes).is_some() {
+        let (kept, wanted) = (self.rest().len(), self.rest().len().max(STEP));
+        self.bytes.clear();
+        let read = (self.source.by_ref().take(wanted as u64)).read_to_end(&mut self.bytes);
+        self.exhausted = read.map_err(Problem::anywhere)? < wanted;
+
+        let mut window = String::with_capacity(kept + self.bytes.len() + LONGEST_CHARACTER);
+        window.push_str(self.rest());
+        let mut bytes = self.bytes.as_slice();
+        loop {
+            let (outcome, read, _) =
+                (self.decoder).decode_to_string(bytes, &mut window, self.exhausted);
+            bytes = &bytes[read..];
+            match outcome {
+                CoderResult::InputEmpty => break,
+                CoderResult::OutputFull => window.reserve(bytes.len() + LONGEST_CHARACTER),
+            }
+        }
+        if memchr::memchr(0, &window.as_bytes()[kept..]).is_some() {
             return Err(Problem::anywhere(
                 "this is not a text file; expected YAML or JSON in UTF-8, or in UTF-16 with a byte order mark",
             ));
         }
-        let whole =
-            str::from_utf8(bytes).or_else(|error| str::from_utf8(&bytes[..error.valid_up_to()]));
-        let whole = whole.map_err(Problem::anywhere)?;
-        self.buffer.push_str(whole);
-        bytes.drain(..whole.len());
+        (self.window, self.start) = (window.into(), 0);
         Ok(true)
     }
 
@@ -106,5 +147,35 @@ impl<'a> Text<'a> {
                 return Ok(found);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(bytes: &[u8]) -> String {
+        let (mut text, mut parts) = (Text::new(bytes), Vec::new());
+        while text.grow().unwrap() {
+            let half = text.rest().floor_char_boundary(text.rest().len() / 2);
+            parts.push(text.excerpt(half));
+            text.consume(half);
+        }
+        String::from_iter(parts.iter().map(|part| &**part).chain([text.rest()]))
+    }
+
+    #[test]
+    fn a_character_is_whole_wherever_a_read_cuts_it() {
+        for shift in 0..4 {
+            let text = "a".repeat(shift) + &"🏔語語".repeat(STEP / 4);
+            let units = "\u{feff}".encode_utf16().chain(text.encode_utf16());
+            assert!(read(text.as_bytes()) == text);
+            assert!(read(&Vec::from_iter(units.flat_map(u16::to_le_bytes))) == text);
+        }
+    }
+
+    #[test]
+    fn stray_bytes_become_replacement_characters() {
+        assert!(read(&[0xe9; STEP + 1]) == "\u{fffd}".repeat(STEP + 1));
     }
 }

@@ -6,13 +6,13 @@ use std::{fs::File, path::PathBuf};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use taintgate_manifest::{Found, Inputs, MAX_INPUT_BYTES, Problem, Record, Tree};
+use taintgate_manifest::{Found, Inputs, MAX_INPUT_BYTES, Problem, Records, Tree};
 use taintgate_testkit::{Sandbox, binary, kubelet};
 
 /// The objects, as text to compare; or the error.
 fn read_paths(paths: &[PathBuf]) -> Result<Vec<String>, String> {
     let mut objects = Vec::new();
-    let collect = |_, found: Found<Result<Vec<Record>, Problem>>| {
+    let collect = |_, found: Found<Result<Records, Problem>>| {
         match found {
             Found::Object(records) => {
                 objects.extend(records?.iter().map(|record| format!("{:?}", record.object)))

@@ -7,11 +7,11 @@ use crate::{
     dedicated::Policies,
     host::{Host, join_pool_parts},
     interner::Interner,
-    labels::Labels,
+    labels::{LabelInterner, Labels},
     namespaced::Namespaced,
     object::{
         decode::Object, id::ObjectId, kind::Kind, lease::Lease, metadata::ObjectMeta, owner::Owner,
-        pod::Pod, pod_spec::PodSpec, recorded::Event,
+        pod::PreviousPod, pod_spec::PodSpec, recorded::Event,
     },
     operators::{adopt_children, gather_pods, resolve_templates},
     ownership::{link_events, link_pods, succeed},
@@ -26,9 +26,12 @@ pub struct Builder {
     namespace: Str,
     /// How many objects have had each `generateName`.
     generated: HashMap<Str, usize>,
+    previous: PreviousPod,
     labels: Interner<Labels>,
     specs: Interner<PodSpec>,
     owners: Interner<Owner>,
+    /// It also has the names of nodes, which their pods repeat.
+    of_nodes: LabelInterner,
     events: Vec<Event>,
     policies: Policies,
 }
@@ -40,9 +43,11 @@ impl Builder {
             snapshot: Snapshot::default(),
             namespace: namespace.into(),
             generated: HashMap::new(),
+            previous: PreviousPod::default(),
             labels: Interner::default(),
             specs: Interner::default(),
             owners: Interner::default(),
+            of_nodes: LabelInterner::default(),
             events: Vec::new(),
             policies: Policies::default(),
         }
@@ -87,7 +92,11 @@ impl Builder {
         }
         let (snapshot, namespace) = (&mut self.snapshot, &self.namespace);
         match object {
-            Object::Node(node) => snapshot.hosts.push(Host { node, pool: None }),
+            Object::Node(mut node) => {
+                self.of_nodes.texts.share_text(&mut node.name);
+                self.of_nodes.share(&mut node.labels);
+                snapshot.hosts.push(Host { node, pool: None });
+            }
             Object::Pools(pools) => {
                 let startup = pools.iter().flat_map(|pool| &pool.startup_taints);
                 snapshot
@@ -99,12 +108,14 @@ impl Builder {
                 if pod.state.namespace.is_empty() {
                     pod.state.namespace = self.namespace.clone();
                 }
+                self.of_nodes.texts.share_text(&mut pod.state.node);
+                self.previous.share(&mut pod);
                 self.labels.share(&mut pod.labels);
                 self.specs.share(&mut pod.spec);
                 pod.controller
                     .iter_mut()
                     .for_each(|owner| self.owners.share(owner));
-                snapshot.pods.push(pod);
+                snapshot.pods.push(pod.into());
             }
             Object::Workload(mut workload) => {
                 workload.default_to(&self.namespace);
@@ -279,12 +290,10 @@ impl Builder {
         let mut snapshot = self.snapshot;
         join_pool_parts(&mut snapshot.hosts, &self.namespace);
         keep_last(&mut snapshot.hosts, |a, b| a.node.name.cmp(&b.node.name));
-        keep_last(
-            &mut snapshot.pods,
-            |Pod { state: a, .. }, Pod { state: b, .. }| {
-                (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name))
-            },
-        );
+        keep_last(&mut snapshot.pods, |a, b| {
+            let (a, b) = (&a.state, &b.state);
+            (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name))
+        });
         snapshot.workloads.sort_by(|a, b| a.key().cmp(&b.key()));
         snapshot.workloads.dedup_by(|later, earlier| {
             let same = later.key() == earlier.key();

@@ -1,11 +1,13 @@
 //! One copy of each value that many objects have alike.
 
-use std::{collections::HashSet, hash::Hash, mem, sync::Arc};
+use std::{hash::Hash, mem, sync::Arc};
+
+use foldhash::HashSet;
 
 use crate::Str;
 
 /// Makes equal values share one allocation.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Interner<T: ?Sized> {
     values: HashSet<Arc<T>>,
     /// Replicas are listed together, so most values equal the one before and need no hashing.
@@ -17,9 +19,20 @@ pub struct Interner<T: ?Sized> {
 impl<T: ?Sized> Default for Interner<T> {
     fn default() -> Self {
         Self {
-            values: HashSet::new(),
+            values: HashSet::default(),
             last: None,
             sweep_at: 0,
+        }
+    }
+}
+
+/// Derived, it would not be there for a text or a slice.
+impl<T: ?Sized> Clone for Interner<T> {
+    fn clone(&self) -> Self {
+        Self {
+            values: self.values.clone(),
+            last: self.last.clone(),
+            sweep_at: self.sweep_at,
         }
     }
 }
@@ -27,8 +40,10 @@ impl<T: ?Sized> Default for Interner<T> {
 impl<T: ?Sized + Eq + Hash> Interner<T> {
     /// Replaces the value with an equal one that came before, if one did.
     pub fn share(&mut self, value: &mut Arc<T>) {
-        let last = self.last.as_ref().filter(|last| *last == value);
-        if let Some(known) = last.or_else(|| self.values.get(value)) {
+        if let Some(last) = self.last.as_ref().filter(|last| *last == value) {
+            return value.clone_from(last);
+        }
+        if let Some(known) = self.values.get(value) {
             *value = Arc::clone(known);
         } else {
             if self.values.len() >= self.sweep_at {

@@ -1,66 +1,78 @@
-//! A sorted map of strings in two allocations, since labels are most of what is kept of a node.
+//! A sorted map of strings, whose keys are apart so that like objects can share them.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::Str;
+use crate::{Str, de::or_default, interner::Interner};
 
 /// The labels of an object.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Labels {
-    text: Box<str>,
-    /// For each label, where in `text` its key starts, its value starts and its value ends.
-    /// No object comes near 4 GiB.
-    bounds: Box<[[u32; 3]]>,
+    keys: Arc<[Str]>,
+    values: Box<[Str]>,
+}
+
+/// One copy of each set of label keys, and of each long value.
+#[derive(Clone, Debug, Default)]
+pub struct LabelInterner {
+    keys: Interner<[Str]>,
+    /// Other texts may be shared here too: a node's name is also the value of one of its labels.
+    pub texts: Interner<str>,
+}
+
+impl LabelInterner {
+    /// Replaces the parts of the labels that came before.
+    pub fn share(&mut self, labels: &mut Labels) {
+        self.keys.share(&mut labels.keys);
+        for value in &mut labels.values {
+            self.texts.share_text(value);
+        }
+    }
 }
 
 impl Labels {
     /// The value of `key`.
     pub fn get(&self, key: &str) -> Option<&str> {
-        let found = self.bounds.binary_search_by(|b| self.pair(b).0.cmp(key));
-        Some(self.pair(&self.bounds[found.ok()?]).1)
+        let found = self.keys.binary_search_by(|own| own.as_str().cmp(key));
+        Some(&self.values[found.ok()?])
     }
 
     /// Keys and values, by key.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.bounds.iter().map(|bounds| self.pair(bounds))
+        let pairs = self.keys.iter().zip(&self.values);
+        pairs.map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
     /// Whether there are no labels.
     pub fn is_empty(&self) -> bool {
-        self.bounds.is_empty()
+        self.keys.is_empty()
     }
 
-    fn pair(&self, bounds: &[u32; 3]) -> (&str, &str) {
-        let [key, value, end] = bounds.map(|at| at as usize);
-        (&self.text[key..value], &self.text[value..end])
+    /// Go reads null as an empty string.
+    fn of(map: BTreeMap<Str, Option<Str>>) -> Self {
+        let mut values = Vec::with_capacity(map.len());
+        let keys = map.into_iter().map(|(key, value)| {
+            values.push(value.unwrap_or_default());
+            key
+        });
+        Self {
+            keys: keys.collect(),
+            values: values.into(),
+        }
     }
 }
 
-impl<K: AsRef<str> + Ord, V: AsRef<str>> FromIterator<(K, V)> for Labels {
+impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Labels {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let sorted: BTreeMap<K, V> = pairs.into_iter().collect();
-        let length = |(key, value): (&K, &V)| key.as_ref().len() + value.as_ref().len();
-        let mut text = String::with_capacity(sorted.iter().map(length).sum());
-        let bounds = (sorted.iter())
-            .map(|(key, value)| {
-                let start = text.len();
-                text.extend([key.as_ref(), value.as_ref()]);
-                [start, start + key.as_ref().len(), text.len()].map(|at| at as u32)
-            })
-            .collect();
-        let text = text.into();
-        Self { text, bounds }
+        let owned = |(key, value)| (Str::new(key), Some(Str::new(value)));
+        Self::of(pairs.into_iter().map(owned).collect())
     }
 }
 
 impl<'de> Deserialize<'de> for Labels {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        // Go reads null as an empty map, and as an empty string.
-        let map = Option::<BTreeMap<Str, Option<Str>>>::deserialize(deserializer)?;
-        let pairs = map.into_iter().flatten();
-        Ok(pairs.map(|(k, v)| (k, v.unwrap_or_default())).collect())
+        or_default(deserializer).map(Self::of)
     }
 }
 
@@ -73,5 +85,32 @@ impl Serialize for Labels {
 impl fmt::Debug for Labels {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_map().entries(self.iter()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn labels_are_sorted_and_the_later_of_two_values_counts() {
+        let labels = Labels::from_iter([("b", "1"), ("a", "2"), ("b", "3")]);
+        assert_eq!(Vec::from_iter(labels.iter()), [("a", "2"), ("b", "3")]);
+        assert_eq!((labels.get("b"), labels.get("c")), (Some("3"), None));
+    }
+
+    #[test]
+    fn like_objects_share_their_keys_and_keep_their_values() {
+        let mut interner = LabelInterner::default();
+        let [one, two] = ["one", "two"].map(|name| {
+            let mut labels = Labels::from_iter([("name", name), ("os", "linux")]);
+            interner.share(&mut labels);
+            labels
+        });
+        assert!(Arc::ptr_eq(&one.keys, &two.keys));
+        assert_eq!(
+            (one.get("name"), two.get("name")),
+            (Some("one"), Some("two"))
+        );
     }
 }

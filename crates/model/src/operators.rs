@@ -199,7 +199,7 @@ pub(crate) fn gather_pods(snapshot: &mut Snapshot) {
         }
     }
     let makers = Makers::new(snapshot);
-    for (index, pod) in snapshot.pods.iter().enumerate() {
+    for (index, pod) in snapshot.pods().enumerate() {
         if is_taken[index] || pod.finished {
             continue;
         }

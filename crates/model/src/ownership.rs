@@ -1,6 +1,8 @@
 //! Gives each workload its pods, and what Kubernetes has recorded of it.
 
-use std::{collections::HashMap, ptr, slice, sync::Arc};
+use std::{ptr, slice, sync::Arc};
+
+use foldhash::HashMap;
 
 use crate::{
     object::{
@@ -61,7 +63,7 @@ fn revision_of(pod: &Pod) -> Option<&str> {
 }
 
 pub(crate) fn link_pods(snapshot: &mut Snapshot) {
-    let mut lineages: HashMap<_, Vec<(usize, bool)>> = HashMap::new();
+    let mut lineages: HashMap<_, Vec<(usize, bool)>> = HashMap::default();
     let daemon_sets: HashMap<_, _> = (snapshot.workloads.iter().enumerate())
         .filter_map(|(index, own)| Some((own.daemon_set.as_ref()?.uid.clone(), (index, false))))
         .collect();

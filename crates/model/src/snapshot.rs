@@ -1,6 +1,7 @@
 //! A cluster at one moment, as a plain value. Files and a live cluster both produce one.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use smol_str::format_smolstr;
 
@@ -36,8 +37,8 @@ use crate::{
 pub struct Snapshot {
     /// Nodes, and pools standing for their future nodes.
     pub hosts: Vec<Host>,
-    /// Pods.
-    pub pods: Vec<Pod>,
+    /// Pods. A copy of the snapshot shares them.
+    pub pods: Vec<Arc<Pod>>,
     /// Workloads.
     pub workloads: Vec<Workload>,
     /// The TaintGates, by name.
@@ -159,10 +160,15 @@ impl Snapshot {
 
     /// The pod of this name.
     pub fn pod(&self, namespace: &str, name: &str) -> Option<&Pod> {
-        let order = |pod: &Pod| {
+        let order = |pod: &Arc<Pod>| {
             (pod.state.namespace.as_str(), pod.state.name.as_str()).cmp(&(namespace, name))
         };
-        self.pods.get(self.pods.binary_search_by(order).ok()?)
+        Some(&self.pods[self.pods.binary_search_by(order).ok()?])
+    }
+
+    /// Every pod, by namespace and name.
+    pub fn pods(&self) -> impl DoubleEndedIterator<Item = &Pod> + Clone {
+        self.pods.iter().map(Arc::as_ref)
     }
 
     /// The node of this name, or with `pool/NAME` the pool.

@@ -1,7 +1,6 @@
 //! Runs the filters. Unlike the scheduler, it goes on past a node's first failing one.
 
-use std::collections::HashSet;
-
+use foldhash::HashSet;
 use taintgate_model::{
     Snapshot,
     object::{Kind, Pod, Workload},
@@ -28,7 +27,7 @@ pub fn unready_predecessor<'a>(
 ) -> Option<&'a Pod> {
     workload.ordinals.filter(|own| own.ordered)?;
     let pods =
-        || (workload.pods.iter().chain(&workload.old_pods)).map(|index| &snapshot.pods[*index]);
+        || (workload.pods.iter().chain(&workload.old_pods)).map(|index| &*snapshot.pods[*index]);
     let ordinal = match of {
         Some(pod) => ordinal_of(pod)?,
         None => {
@@ -55,7 +54,7 @@ fn next_ordinal(snapshot: &Snapshot, workload: &Workload) -> Option<usize> {
     let Some(ordinals) = workload.ordinals else {
         return (workload.kind != Kind::Pod).then_some(0);
     };
-    let pods = workload.pods.iter().map(|index| &snapshot.pods[*index]);
+    let pods = workload.pods.iter().map(|index| &*snapshot.pods[*index]);
     let taken: HashSet<usize> = pods
         .filter(|pod| pod.state.bound)
         .filter_map(ordinal_of)

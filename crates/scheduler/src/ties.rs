@@ -1,11 +1,9 @@
 //! Breaks the ties that Kubernetes breaks at random, in one way after another.
 
-use std::{
-    collections::HashSet,
-    hash::{DefaultHasher, Hash, Hasher},
-};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use fastrand::Rng;
+use foldhash::HashSet;
 
 /// Decides each tie of one play, and of the plays after it.
 #[derive(Debug, Default)]

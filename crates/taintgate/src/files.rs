@@ -1,12 +1,21 @@
 //! Files to the objects that predictions are made from.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{cell::RefCell, collections::BTreeSet, path::PathBuf};
 
 use anyhow::Result;
-use taintgate_manifest::{Duplicates, Found, Inputs, Manifest, Problem, Record};
-use taintgate_model::{object::Object, text::some_among, unseen::Unseen};
+use taintgate_manifest::{Duplicates, Found, Inputs, Manifest, Problem, Record, Records};
+use taintgate_model::{
+    object::{Object, PreviousPod},
+    text::some_among,
+    unseen::Unseen,
+};
 
 use crate::progress::progress;
+
+thread_local! {
+    /// A replica's copies are cheapest to compare and to free on the thread that has just made them.
+    static PREVIOUS: RefCell<PreviousPod> = RefCell::default();
+}
 
 /// What to do about a document that cannot be read.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +52,7 @@ pub(crate) fn read_files(
         FileGaps::default(),
         BTreeSet::new(),
     );
-    let collect = |file, found: Found<Result<(Vec<Record>, _), Problem>>| {
+    let collect = |file, found: Found<Result<(Records, _), Problem>>| {
         match found {
             Found::Unreadable(problem) | Found::Object(Err(problem)) => match unreadable {
                 Unreadable::Fail => return Err(problem),
@@ -68,7 +77,12 @@ pub(crate) fn read_files(
         Ok(())
     };
     let decode = |file, manifest: &Manifest| {
-        let (records, cause) = manifest.records_to_place()?;
+        let (mut records, cause) = manifest.records_to_place()?;
+        for record in &mut records {
+            if let Object::Pod(pod) = &mut record.object {
+                PREVIOUS.with_borrow_mut(|previous| previous.share(pod));
+            }
+        }
         if let Some(cause) = cause {
             inputs.leave_out(file, manifest, cause);
         }

@@ -103,7 +103,7 @@ impl Auditor<'_> {
 
     fn pods(&self) -> (Vec<Finding>, Vec<Occupant>) {
         let (mut findings, mut counts) = (Vec::new(), BTreeMap::<_, usize>::new());
-        for pod in self.snapshot.pods.iter().filter(|pod| !pod.finished) {
+        for pod in self.snapshot.pods().filter(|pod| !pod.finished) {
             let Some(host) = pod.node().and_then(|node| self.snapshot.host_index(node)) else {
                 continue;
             };
@@ -296,7 +296,7 @@ impl Auditor<'_> {
     /// A folder of manifests shows neither what runs nor what is enforced.
     fn not_judged(&self) -> Vec<Problem> {
         let knows_pods = self.snapshot.listed.contains(&Kind::Pod)
-            || self.snapshot.pods.iter().any(|pod| pod.state.bound);
+            || self.snapshot.pods().any(|pod| pod.state.bound);
         let all = [
             (Problem::Intruder, knows_pods),
             (Problem::Astray, knows_pods),
@@ -323,7 +323,7 @@ impl Auditor<'_> {
                 Str::from("the input has no running pod, so who is on the pool today is not known")
             }
         }));
-        let bound_to_unknown = snapshot.pods.iter().filter(|pod| {
+        let bound_to_unknown = snapshot.pods().filter(|pod| {
             !pod.finished
                 && pod
                     .node()

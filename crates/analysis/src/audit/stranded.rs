@@ -59,7 +59,7 @@ pub(super) fn why_stranded(
     };
     let pods = (workload.pods.iter().chain(&workload.old_pods))
         .filter(|_| workload.ordinals.is_some() && !spec.volumes.is_empty())
-        .map(|pod| &snapshot.pods[*pod]);
+        .map(|pod| &*snapshot.pods[*pod]);
     pods.filter(is_misplaced).find_map(|pod| {
         let next = Workload {
             spec: pod.spec.clone(),

@@ -90,8 +90,7 @@ pub(super) fn lacking_in_all(
     let priority = |own: &&Replacement<'_>| own.pod().workload.spec.priority.unwrap_or(0);
     let lowest = state
         .snapshot()
-        .pods
-        .iter()
+        .pods()
         .map(|pod| pod.spec.priority.unwrap_or(0))
         .min();
     if replacements

@@ -1,5 +1,6 @@
 //! What the Eviction API would make of each pod's disruption budgets.
 
+use std::sync::Arc;
 use std::{collections::HashMap, ptr};
 
 use taintgate_model::{
@@ -25,7 +26,7 @@ pub(super) struct Budgets<'a> {
 impl<'a> Budgets<'a> {
     pub(super) fn new(snapshot: &'a Snapshot) -> Self {
         let mut labels: HashMap<_, Vec<(&Labels, usize)>> = HashMap::new();
-        let same = |a: &Pod, b: &Pod| {
+        let same = |a: &Arc<Pod>, b: &Arc<Pod>| {
             ptr::eq(&*a.labels, &*b.labels) && a.state.namespace == b.state.namespace
         };
         for run in snapshot.pods.chunk_by(same) {

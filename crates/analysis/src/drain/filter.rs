@@ -40,7 +40,7 @@ impl DrainFilter {
             .map(|set| (set.namespace.clone(), set.name.clone()))
             .collect();
         let known = !snapshot.unread.contains_key(&Kind::DaemonSet);
-        let named = snapshot.pods.iter().filter_map(daemon_set_of);
+        let named = snapshot.pods().filter_map(daemon_set_of);
         Self {
             options,
             missing_daemon_sets: named

@@ -48,8 +48,7 @@ fn rivals<'a>(
 ) -> Vec<&'a Pod> {
     let snapshot = rehearsal.state().snapshot();
     let mut pending: Vec<_> = snapshot
-        .pods
-        .iter()
+        .pods()
         .filter(|pod| pod.is_pending() && !pod.spec.gated)
         .collect();
     if !pending.is_empty() {

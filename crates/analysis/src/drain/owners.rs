@@ -1,5 +1,6 @@
 //! The workload that each pod serves for, and how each workload is doing.
 
+use std::sync::Arc;
 use std::{
     collections::{HashMap, HashSet},
     fmt,
@@ -157,7 +158,7 @@ pub(super) fn siblings<'a>(
     is_going: impl Fn(&Pod) -> bool,
 ) -> HashMap<WorkloadId, Siblings<'a>> {
     let mut all: HashMap<_, Siblings<'a>> = HashMap::new();
-    let same = |a: &Pod, b: &Pod| {
+    let same = |a: &Arc<Pod>, b: &Arc<Pod>| {
         a.controller.is_some()
             && a.controller == b.controller
             && a.state.namespace == b.state.namespace
@@ -170,6 +171,7 @@ pub(super) fn siblings<'a>(
     {
         let living = run
             .iter()
+            .map(Arc::as_ref)
             .filter(|pod| !pod.finished && !pod.state.terminating && !is_going(pod));
         all.entry(WorkloadId::of(snapshot, &run[0]))
             .or_default()

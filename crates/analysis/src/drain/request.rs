@@ -176,7 +176,7 @@ impl<'a> Drain<'a> {
             .iter()
             .map(|target| (&target.node.name, Vec::new()))
             .collect();
-        for pod in &snapshot.pods {
+        for pod in snapshot.pods() {
             if let Some(list) = pod.node().and_then(|node| pods.get_mut(node)) {
                 SurgeRecord::of(pod)?;
                 list.push(pod);

@@ -36,8 +36,7 @@ pub(super) fn lost_agents(snapshot: &Snapshot, going: &[&Pod]) -> Vec<String> {
         .map(|pod| (&pod.state.node, Vec::new()))
         .collect();
     for pod in snapshot
-        .pods
-        .iter()
+        .pods()
         .filter(|pod| !pod.finished && !gone.contains(&std::ptr::from_ref(*pod)))
     {
         pod.node()

@@ -103,18 +103,14 @@ pub fn impact(
             .then_some((found.after_seconds, found.taint, false))
     };
     let mut objections: BTreeMap<_, Vec<String>> = BTreeMap::new();
-    for pod in &snapshot.pods {
+    for pod in snapshot.pods() {
         let drained = pod.node().is_some_and(|node| before.contains_key(node))
             && filter.evicts(pod, draining, now).is_some();
         if let Some(objection) = filter.objection(pod).filter(|_| drained) {
             objections.entry(objection).or_default().push(pod.id());
         }
     }
-    let going: Vec<&Pod> = snapshot
-        .pods
-        .iter()
-        .filter(|pod| fate(pod).is_some())
-        .collect();
+    let going: Vec<&Pod> = snapshot.pods().filter(|pod| fate(pod).is_some()).collect();
     let is_drained = |pod: &Pod| filter.evicts(pod, draining, now).is_some();
     let moving: Vec<&Pod> = going
         .iter()

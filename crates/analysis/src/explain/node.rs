@@ -64,7 +64,7 @@ pub fn nodes<'a>(snapshot: &'a GatedSnapshot, hosts: &[&'a Host]) -> NodeReport<
         .iter()
         .map(|host| (&host.node.name, Vec::new()))
         .collect();
-    for pod in snapshot.pods.iter().filter(|pod| !pod.finished) {
+    for pod in snapshot.pods().filter(|pod| !pod.finished) {
         if let Some(pods) = pod.node().and_then(|node| by_node.get_mut(node)) {
             pods.push(pod);
         }

@@ -109,8 +109,7 @@ pub fn stuck_pods(
 
     let mut known = HashMap::new();
     let waiting = snapshot
-        .pods
-        .iter()
+        .pods()
         .filter(|pod| pod.is_pending() || pod.starting && !pod.state.terminating);
     for pod in waiting.filter(|pod| chosen(&pod.state.namespace, &pod.labels)) {
         // Replicas share their spec and their labels, and so their answer, unless each has claims of its own.

@@ -43,6 +43,7 @@ pub(super) fn apply(
                 if let Some(pod) =
                     pods.find(|pod| (&pod.state.namespace, &pod.state.name) == (namespace, name))
                 {
+                    let pod = Arc::make_mut(pod);
                     // A pod of a file's that names its node has yet to be accepted there.
                     let spec = Arc::make_mut(&mut pod.spec);
                     if std::mem::take(&mut pod.state.bound) {

@@ -396,7 +396,7 @@ impl Examination<'_> {
         let set = self.subject.daemon_set.as_ref()?;
         let pending =
             |pod: &&Pod| pod.state.daemon_set.as_ref() == Some(&set.uid) && !pod.state.bound;
-        let pods: Vec<_> = self.snapshot.pods.iter().filter(pending).collect();
+        let pods: Vec<_> = self.snapshot.pods().filter(pending).collect();
         let first = &pods.first()?.state;
         let nodes: Vec<Str> = pods.iter().map(|pod| pod.state.node.clone()).collect();
         let command = format!(

@@ -115,7 +115,7 @@ pub(crate) fn simulate_without<'a>(
     let evicted = (simulation.evictions.iter().filter(|pod| !pod.is_static))
         .filter_map(|pod| snapshot.pod(&pod.namespace, &pod.name));
     let mut evicted: Vec<_> = evicted
-        .chain(displaced.iter().map(|pod| &snapshot.pods[*pod]))
+        .chain(displaced.iter().map(|pod| &*snapshot.pods[*pod]))
         .collect();
     evicted.sort_by_key(|pod| (&pod.state.namespace, &pod.state.name));
     evicted.dedup_by_key(|pod| std::ptr::from_ref(*pod));
@@ -226,8 +226,7 @@ fn evictions(state: &ClusterState<'_>) -> Vec<Evicted> {
     .map(|node| (&node.name, node.taints.as_slice()))
     .collect();
     let evicted = snapshot
-        .pods
-        .iter()
+        .pods()
         .filter(|pod| !pod.state.terminating)
         .filter_map(|pod| {
             let by_node = (evicting.get(pod.node()?))

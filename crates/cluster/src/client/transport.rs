@@ -36,6 +36,9 @@ use super::{
 
 /// client-go's dialer has this for both the connection's deadline and its keep-alive.
 const DIAL: Duration = Duration::from_secs(30);
+/// The most that a connection holds, and so the limit on an answer's headers. By default, each one
+/// that has carried a list keeps 400 KiB.
+const BUFFER: usize = 64 << 10;
 
 type Dialer = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
 
@@ -76,6 +79,7 @@ pub(super) fn client(config: &Config, credential: &Credential) -> Result<Client,
     }
     let pool = legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
+        .http1_max_buf_size(BUFFER)
         .build(https.enable_http1().wrap_connector(dialer));
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())

@@ -184,7 +184,7 @@ impl Status {
             },
             bound,
             ready,
-            ready_since: condition.and_then(|c| c.since),
+            ready_since: condition.and_then(Condition::since),
             started: self
                 .states()
                 .filter_map(|state| state.running.as_ref()?.started_at)

@@ -115,7 +115,7 @@ const KINDS: &[(Kind, &str, &str, &str, &str, bool)] = &[
 
 /// The API group of an `apiVersion`.
 pub fn group(api_version: &str) -> &str {
-    api_version.rsplit_once('/').map_or("", |(group, _)| group)
+    &api_version[..api_version.rfind('/').unwrap_or(0)]
 }
 
 impl Kind {

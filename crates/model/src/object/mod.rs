@@ -63,7 +63,7 @@ pub use operated::{Operated, Scale};
 pub use owner::Owner;
 pub use persistent_volume::{PersistentVolume, csi_driver_for};
 pub use placement::{Affinity, NodeTerm, NodeTerms, Placement, PodTerm, PodTerms, WeightedPodTerm};
-pub use pod::{Placed, Pod, SchedulingStatus};
+pub use pod::{Placed, Pod, PreviousPod, SchedulingStatus};
 pub use pod_spec::{HostPort, PodSpec, Spread};
 pub use policy::{Limit, LimitRange, PriorityClass, ResourceQuota};
 pub use pool::{Pool, PoolObject};

@@ -92,10 +92,17 @@ pub(super) struct Condition {
     pub(super) reason: Str,
     #[serde(deserialize_with = "or_default")]
     pub(super) message: Str,
-    #[serde(rename = "lastTransitionTime", deserialize_with = "timestamp")]
-    pub(super) since: Option<Timestamp>,
+    #[serde(rename = "lastTransitionTime", deserialize_with = "or_default")]
+    since: Str,
     #[serde(rename = "lastHeartbeatTime", deserialize_with = "or_default")]
     heartbeat: Str,
+}
+
+impl Condition {
+    /// Parsed on demand, since it matters for one condition in five.
+    pub(super) fn since(&self) -> Option<Timestamp> {
+        self.since.parse().ok()
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -170,7 +177,7 @@ impl From<Wire> for Node {
         } = wire;
         spec.taints.shrink_to_fit();
         let ready = status.conditions.iter().find(|c| c.kind == "Ready");
-        let ready_since = ready.and_then(|c| c.since);
+        let ready_since = ready.and_then(Condition::since);
         let heartbeats = (status.conditions.iter())
             .filter(|c| !KUBELET_CONDITIONS.contains(&c.kind.as_str()))
             .map(|c| (c.kind.clone(), c.heartbeat.clone()))

@@ -7,7 +7,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use crate::{
     Str,
     de::{or_default, timestamp},
-    labels::Labels,
+    labels::{LabelInterner, Labels},
     object::{
         agent::{Agent, Status},
         owner::Owner,
@@ -92,6 +92,34 @@ impl Pod {
     /// The node that it is bound to.
     pub fn node(&self) -> Option<&Str> {
         self.state.bound.then_some(&self.state.node)
+    }
+}
+
+/// The parts of the pod before this one that its replicas have too. Lists keep replicas together.
+#[derive(Clone, Debug, Default)]
+pub struct PreviousPod {
+    labels: Arc<Labels>,
+    spec: Arc<PodSpec>,
+    controller: Option<Arc<Owner>>,
+    /// A StatefulSet's pods differ in their labels, but not in the keys.
+    parts_of_labels: LabelInterner,
+}
+
+impl PreviousPod {
+    /// Has the next pod share each part that is equal, and remembers its others.
+    pub fn share(&mut self, pod: &mut Pod) {
+        fn share<T: Clone + PartialEq>(previous: &mut T, next: &mut T) {
+            match previous == next {
+                true => next.clone_from(previous),
+                false => previous.clone_from(next),
+            }
+        }
+        if let Some(labels) = Arc::get_mut(&mut pod.labels).filter(|own| **own != *self.labels) {
+            self.parts_of_labels.share(labels);
+        }
+        share(&mut self.labels, &mut pod.labels);
+        share(&mut self.spec, &mut pod.spec);
+        share(&mut self.controller, &mut pod.controller);
     }
 }
 
@@ -221,5 +249,26 @@ impl From<Wire> for Pod {
             resizing,
             placed,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_pod_shares_with_the_one_before_only_what_is_equal() {
+        let pod = |app: &str, priority: i32| {
+            let pod = json!({"metadata": {"labels": {"app": app}}, "spec": {"priority": priority}});
+            Pod::deserialize(pod).unwrap()
+        };
+        let all = || [pod("a", 1), pod("a", 2), pod("b", 2)];
+        let (mut previous, mut pods) = (PreviousPod::default(), all());
+        pods.iter_mut().for_each(|pod| previous.share(pod));
+        assert_eq!(pods, all());
+        assert!(Arc::ptr_eq(&pods[0].labels, &pods[1].labels));
+        assert!(Arc::ptr_eq(&pods[1].spec, &pods[2].spec));
     }
 }

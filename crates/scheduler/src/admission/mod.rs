@@ -40,8 +40,7 @@ pub struct Admission {
 pub fn admit(mut snapshot: Snapshot, mut admission: Admission) -> Snapshot {
     // Without the feature, an API server refuses to store such a toleration.
     let stored = (snapshot
-        .pods
-        .iter()
+        .pods()
         .filter(|pod| pod.admitted)
         .map(|pod| &pod.spec))
     .chain(
@@ -62,10 +61,8 @@ pub fn admit(mut snapshot: Snapshot, mut admission: Admission) -> Snapshot {
         mem::take(&mut snapshot.workloads),
     );
     let mut specs = Interner::default();
-    for pod in &mut pods {
-        if pod.admitted {
-            continue;
-        }
+    for pod in pods.iter_mut().filter(|pod| !pod.admitted) {
+        let pod = Arc::make_mut(pod);
         let spec = Arc::make_mut(&mut pod.spec);
         if pod.state.daemon_set.is_some() {
             spec.placement.add_daemon_set_tolerations();

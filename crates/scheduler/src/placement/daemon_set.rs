@@ -81,7 +81,7 @@ impl<'a> DaemonSet<'a> {
             })
         };
         for (indices, is_old) in [(&workload.old_pods, true), (&workload.pods, false)] {
-            for pod in indices.iter().map(|index| &snapshot.pods[*index]) {
+            for pod in indices.iter().map(|index| &*snapshot.pods[*index]) {
                 let Some(node) = snapshot.host_index(&pod.state.node) else {
                     continue;
                 };

@@ -19,10 +19,11 @@ mod tests;
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet},
     mem, ptr,
 };
 
+use foldhash::HashSet;
 pub use rehearsal::{Landed, Rehearsal, Replacement, Search};
 pub use subject::{NextPod, Preemption, Replicas, Subject};
 use taintgate_model::object::{Kind, Pod};

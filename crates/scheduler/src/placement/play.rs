@@ -1,11 +1,9 @@
 //! The API server's and the scheduler's part: creating, binding and deleting one pod at a time,
 //! in a way that can be undone.
 
-use std::{
-    collections::{HashMap, HashSet, VecDeque},
-    mem, ptr,
-};
+use std::{collections::VecDeque, mem, ptr};
 
+use foldhash::{HashMap, HashSet};
 use taintgate_model::{
     Str,
     object::{Kind, Pod, PodSpec, Workload},
@@ -100,13 +98,13 @@ impl<'s, 'a> Play<'s, 'a> {
             state,
             ties: Ties::default(),
             journal: Vec::new(),
-            deleted: HashSet::new(),
+            deleted: HashSet::default(),
             turn: None,
             report: Replicas::default(),
             victims: Vec::new(),
             gives_way: None,
             is_giving_way: false,
-            nominations: HashMap::new(),
+            nominations: HashMap::default(),
             feasible: None,
             scores: None,
             cursor: 0,
@@ -129,7 +127,7 @@ impl<'s, 'a> Play<'s, 'a> {
         for (resident, node, added) in mem::take(&mut self.journal).into_iter().rev() {
             self.apply(resident, node, !added);
         }
-        (self.deleted, self.nominations) = (HashSet::new(), HashMap::new());
+        (self.deleted, self.nominations) = (HashSet::default(), HashMap::default());
         self.preemptor.iter_mut().for_each(Preemptor::reset);
         (self.cursor, self.allowance, self.deletions) = (0, MOST_NEW_PODS, 0);
     }

@@ -1,7 +1,8 @@
 //! `DefaultPreemption`: which pods of a lower priority go, and from which node.
 
-use std::{cmp::Reverse, collections::HashMap, ptr};
+use std::{cmp::Reverse, ptr};
 
+use foldhash::HashMap;
 use taintgate_model::{
     Snapshot,
     object::{Budget, Pod},
@@ -91,7 +92,7 @@ impl<'a> Preemptor<'a> {
     /// `None` if no subject outranks any pod.
     pub(super) fn new(snapshot: &'a Snapshot, subjects: &[Subject<'a>]) -> Option<Self> {
         let (pods, wanting) = (
-            snapshot.pods.iter().map(BoundPod::from),
+            snapshot.pods().map(BoundPod::from),
             subjects.iter().map(|own| own.pod()),
         );
         let lowest = pods
@@ -116,12 +117,7 @@ impl<'a> Preemptor<'a> {
             .zip(0..)
             .collect();
         let mut residents = vec![Vec::new(); snapshot.hosts.len()];
-        for (pod, owner) in snapshot
-            .pods
-            .iter()
-            .zip(owners)
-            .filter(|(pod, _)| !pod.finished)
-        {
+        for (pod, owner) in snapshot.pods().zip(owners).filter(|(pod, _)| !pod.finished) {
             if let Some(node) = pod.node().and_then(|name| by_name.get(name).copied()) {
                 residents[node].push(Resident {
                     pod: pod.into(),
@@ -133,13 +129,13 @@ impl<'a> Preemptor<'a> {
         Some(Self {
             residents,
             lowest,
-            disrupted: HashMap::new(),
+            disrupted: HashMap::default(),
             cursor: 0,
         })
     }
 
     pub(super) fn reset(&mut self) {
-        (self.disrupted, self.cursor) = (HashMap::new(), 0);
+        (self.disrupted, self.cursor) = (HashMap::default(), 0);
     }
 
     /// The best node's victims, which the caller must then remove. `work` counts the nodes tried.
@@ -232,7 +228,7 @@ impl<'a> Preemptor<'a> {
                 (1..equals.len()).for_each(|at| equals.swap(at, at - ties.choose(at + 1)));
             }
         }
-        let mut taken = HashMap::new();
+        let mut taken = HashMap::default();
         let (protected, others): (Vec<_>, Vec<_>) = lower.into_iter().partition(|own| {
             let over = budgets_of(state.snapshot, own.pod).filter(|budget| {
                 let key = ptr::from_ref(*budget);

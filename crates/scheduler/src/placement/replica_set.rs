@@ -74,7 +74,7 @@ impl<'a> ReplicaSet<'a> {
             (self.surge, self.unavailable) = workload.strategy.surge_and_unavailable(self.wanted);
         }
         for (indices, is_old) in [(&workload.pods, false), (&workload.old_pods, true)] {
-            for pod in indices.iter().map(|index| &snapshot.pods[*index]) {
+            for pod in indices.iter().map(|index| &*snapshot.pods[*index]) {
                 match (is_old, pod.state.bound) {
                     _ if is_leaving(pod) => self.leaving.push(pod),
                     (false, true) => self.bound += 1,

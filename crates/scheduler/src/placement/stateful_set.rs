@@ -51,7 +51,7 @@ impl<'a> StatefulSet<'a> {
     ) -> Self {
         let (wanted, mut slots) = (workload.wanted(), BTreeMap::new());
         for (indices, is_old) in [(&workload.old_pods, true), (&workload.pods, false)] {
-            for pod in indices.iter().map(|index| &snapshot.pods[*index]) {
+            for pod in indices.iter().map(|index| &*snapshot.pods[*index]) {
                 let slot = match (is_old, pod.state.bound) {
                     _ if is_leaving(pod) => Slot::Leaving(pod),
                     (true, _) => Slot::Old(pod),

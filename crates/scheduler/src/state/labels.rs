@@ -1,10 +1,8 @@
 //! The nodes by their labels, so that a selector costs what it names and not what there is.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, OnceLock},
-};
+use std::sync::{Arc, OnceLock};
 
+use foldhash::HashMap;
 use taintgate_model::{
     Host,
     object::{NodeTerm, Placement},
@@ -58,7 +56,7 @@ impl<'a> KeyIndex<'a> {
 
 impl<'a> LabelIndex<'a> {
     pub(super) fn new(hosts: &'a [Host]) -> Self {
-        let (mut by_key, mut names) = (HashMap::<_, KeyIndex<'_>>::new(), KeyIndex::default());
+        let (mut by_key, mut names) = (HashMap::<_, KeyIndex<'_>>::default(), KeyIndex::default());
         for (index, Host { node, .. }) in hosts.iter().enumerate() {
             names.insert(&node.name, index);
             for (key, value) in node.labels.iter() {

@@ -11,11 +11,9 @@ pub(crate) mod resource_claims;
 mod resources;
 mod taints;
 
-use std::{
-    borrow::Cow,
-    collections::{BTreeMap, HashMap},
-};
+use std::{borrow::Cow, collections::BTreeMap};
 
+use foldhash::HashMap;
 use taintgate_model::{
     Host, Snapshot, Str,
     object::{HostPort, Placement, Pod, Volume},
@@ -101,7 +99,7 @@ impl<'a> ClusterState<'a> {
         };
         let by_name: HashMap<&Str, usize> =
             hosts.iter().map(|host| &host.node.name).zip(0..).collect();
-        for pod in snapshot.pods.iter().filter(|pod| !pod.finished) {
+        for pod in snapshot.pods().filter(|pod| !pod.finished) {
             if let Some(&node) = pod.node().and_then(|name| by_name.get(name)) {
                 state.add_pod(pod.into(), node);
                 state.any_resizing |= pod.resizing;

@@ -1,10 +1,8 @@
 //! The bound pods, in groups of replicas, found by their labels.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    ptr,
-};
+use std::{collections::BTreeMap, ptr};
 
+use foldhash::HashMap;
 use smol_str::format_smolstr;
 use taintgate_model::{
     Str,

@@ -215,7 +215,7 @@ impl<'a> Quotas<'a> {
             at_first: Ledger::new(),
             since: Ledger::new(),
         };
-        let existing = (snapshot.pods.iter()).filter(|pod| {
+        let existing = snapshot.pods().filter(|pod| {
             (pod.admitted || pod.state.bound)
                 && !pod.finished
                 && quotas.has_any(&pod.state.namespace)

@@ -125,10 +125,7 @@ impl<'a> ResourceClaims<'a> {
         own.doubts
             .extend(snapshot.unread.get(&Kind::ResourceClaim).cloned());
         if !snapshot.listed.contains(&Kind::ResourceClaim) && !own.holders.is_empty() {
-            let unaccounted = snapshot
-                .pods
-                .iter()
-                .find(|pod| own.has_unknown_devices(pod));
+            let unaccounted = snapshot.pods().find(|pod| own.has_unknown_devices(pod));
             own.doubts.extend(unaccounted.map(|pod| {
                 format_smolstr!(
                     "the input does not say which devices the pod {} has",

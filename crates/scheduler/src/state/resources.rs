@@ -1,7 +1,8 @@
 //! What each node has left of each resource.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use taintgate_model::{Host, Str};
 
 use crate::node_set::{NodeSet, WORD, complement};
@@ -27,7 +28,7 @@ impl FreeResources {
     pub(super) fn none(count: usize) -> Self {
         Self {
             count,
-            by_name: HashMap::new(),
+            by_name: HashMap::default(),
         }
     }
 
@@ -42,17 +43,21 @@ impl FreeResources {
     }
 
     pub(super) fn add(&mut self, node: usize, name: &Str, amount: i128) {
-        let words = self.by_name.entry(name.clone()).or_default();
+        let words = match self.by_name.get_mut(name) {
+            Some(words) => words,
+            None => self.by_name.entry(name.clone()).or_default(),
+        };
         let word = (words.entry(node / WORD)).or_insert_with(|| Word {
             free: [0; WORD],
             least: 0,
         });
         let free = &mut word.free[node % WORD];
-        *free += amount;
-        word.least = match amount {
-            ..=0 => word.least.min(*free),
-            _ => word.free.into_iter().min().unwrap_or_default(),
-        };
+        let before = std::mem::replace(free, *free + amount);
+        if amount <= 0 {
+            word.least = word.least.min(*free);
+        } else if before == word.least && !word.free.contains(&before) {
+            word.least = word.free.into_iter().min().unwrap_or_default();
+        }
     }
 
     /// Negative where more is requested than there is.
@@ -78,5 +83,28 @@ impl FreeResources {
             };
         }
         short
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn after_any_changes_the_nodes_that_are_short_are_those_with_too_little() {
+        let (mut random, name) = (fastrand::Rng::with_seed(1), Str::from("cpu"));
+        let (mut free, mut expected) = (FreeResources::none(WORD + 3), [5; WORD + 3]);
+        (0..expected.len()).for_each(|node| free.add(node, &name, 5));
+        for _ in 0..5000 {
+            let (node, amount) = (random.usize(..expected.len()), random.i64(1..8));
+            let now = random.i128(3..7);
+            free.add(
+                node,
+                &name,
+                now - std::mem::replace(&mut expected[node], now),
+            );
+            let short = (0..expected.len()).filter(|node| expected[*node] < amount.into());
+            assert!(free.short_of(&name, amount).ones().eq(short));
+        }
     }
 }

@@ -212,8 +212,7 @@ fn find<'a>(
     anywhere: bool,
 ) -> Result<Vec<Subject<'a>>> {
     let pods = snapshot
-        .pods
-        .iter()
+        .pods()
         .filter(|pod| kind == Kind::Pod && pod.state.name == name)
         .map(Subject::Pod);
     let workloads = snapshot
