@@ -177,6 +177,18 @@ impl Fleet {
         }))
     }
 
+    /// Changes one pod and one node. The API server serves a list's later pages from its cache only
+    /// if the kind has changed since etcd was compacted, as it has on any cluster that is in use.
+    pub(super) fn stir(&self) -> Result<()> {
+        let patch =
+            json!({"metadata": {"annotations": {"stirred": fastrand::u64(..).to_string()}}});
+        let paths = [
+            format!("{AGENTS}/cni-0"),
+            format!("{NODES}/{}", node_name(0)),
+        ];
+        self.send(paths.into_iter().map(|path| ("PATCH", path, patch.clone())))
+    }
+
     /// Has the API server collect its garbage, which one turn in two or three would pay for otherwise.
     pub(super) fn rest(&self) -> Result<()> {
         self.plane.api.get("/debug/pprof/heap?gc=1&debug=1");

@@ -100,6 +100,7 @@ pub(super) fn measure(
 
 fn timed(fleet: &Fleet, work: impl FnOnce() -> Result<Option<f64>>) -> Result<Cost> {
     let server = fleet.plane.api_server.id();
+    fleet.stir()?;
     fleet.rest()?;
     let (before, start) = (cpu(server)?, Instant::now());
     let memory = work()?;
