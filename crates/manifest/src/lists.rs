@@ -45,6 +45,8 @@ struct OpenList {
     header: Header,
     /// The items that have no kind of their own, while the List has none either; and their number.
     waiting: Option<(BufWriter<SpooledTempFile>, usize)>,
+    /// Whether it had a kind, which has served the items that waited for it.
+    had_kind: bool,
 }
 
 pub(crate) struct Lists<'a> {
@@ -90,7 +92,7 @@ impl<'a> Lists<'a> {
             && list.header.of_items().is_some()
         {
             self.release(level)?;
-            self.open[level].header.kind = None;
+            self.open[level].had_kind = self.open[level].header.kind.take().is_some();
         }
         Ok(())
     }
@@ -105,9 +107,17 @@ impl<'a> Lists<'a> {
             let header = outline.header.clone();
             self.open.push(OpenList {
                 header,
-                waiting: None,
+                ..OpenList::default()
             });
         }
+    }
+
+    /// Whether the outermost List has its `apiVersion` but no `kind`. YAML that is cut short is
+    /// still valid, and nothing else shows that the end of a dump is missing.
+    pub(crate) fn lacks_its_end(&self) -> bool {
+        self.open.first().is_some_and(|list| {
+            list.header.api_version.is_some() && list.header.kind.is_none() && !list.had_kind
+        })
     }
 
     /// The map has ended. `body` is asked for unless it was a List.

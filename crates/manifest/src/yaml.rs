@@ -192,6 +192,10 @@ impl<'a, 'b, I: BorrowedInput<'a>> Reader<'a, 'b, I> {
                     }
                     has_merge |= merges;
                 }
+                if level == 0 && lists.lacks_its_end() {
+                    let cause = "the List has no kind, which kubectl writes last, so the file may be cut short; save it again, or if it is whole, add kind: List";
+                    return Err(Problem::at(at, cause));
+                }
                 // A key that overrides a merged one is no sign of two objects.
                 outline.repeated.take_if(|_| has_merge);
                 lists.rest_of(Tree::new(Value::map(entries), at), outline, level)

@@ -256,6 +256,19 @@ fn a_long_dump_reads_the_same_wherever_the_window_cuts_it() {
 }
 
 #[test]
+fn a_yaml_dump_that_is_cut_short_among_its_items_is_refused() {
+    let [_, pod] = objects();
+    let list = json!({"apiVersion": "v1", "items": [pod, pod], "kind": "List"});
+    let text = serde_saphyr::to_string(&list).unwrap();
+    assert_eq!(read(&text).unwrap().len(), 2);
+    let (start, end) = (text.find("- ").unwrap(), text.rfind("kind").unwrap());
+    for cut in start + 1..=end {
+        assert!(read(&text[..cut]).is_err(), "{}", &text[..cut]);
+    }
+    assert!(read(&text[..end]).unwrap_err().contains("cut short"));
+}
+
+#[test]
 fn a_bad_file_names_its_line_and_the_cause() {
     let pod =
         |spec: &str| format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: p}}\nspec:\n  {spec}\n");
