@@ -50,7 +50,7 @@ pub(super) fn tables(rows: &[Row]) -> Result<String> {
 
 fn results(rows: &[Row]) -> Result<String> {
     let mut text = String::from(
-        "| | Backlog, s | × floor | One node, ms | × floor | Peak memory, MiB | Of that, code | CPU, s | Writes a release |\n\
+        "| | Backlog, s | × floor | One node, ms | × floor | Peak memory, MiB | Of that, code | CPU, s | Writes per release |\n\
          |---|---|---|---|---|---|---|---|---|\n",
     );
     for row in rows {
