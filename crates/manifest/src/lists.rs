@@ -92,7 +92,8 @@ impl<'a> Lists<'a> {
             && list.header.of_items().is_some()
         {
             self.release(level)?;
-            self.open[level].had_kind = self.open[level].header.kind.take().is_some();
+            let list = &mut self.open[level];
+            (list.header.kind, list.had_kind) = (None, true);
         }
         Ok(())
     }

@@ -1,7 +1,9 @@
 //! A cluster at one moment, as a plain value. Files and a live cluster both produce one.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use smol_str::format_smolstr;
 

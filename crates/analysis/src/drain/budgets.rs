@@ -1,7 +1,6 @@
 //! What the Eviction API would make of each pod's disruption budgets.
 
-use std::sync::Arc;
-use std::{collections::HashMap, ptr};
+use std::{collections::HashMap, ptr, sync::Arc};
 
 use taintgate_model::{
     Snapshot, Str,

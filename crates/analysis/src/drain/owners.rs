@@ -1,9 +1,9 @@
 //! The workload that each pod serves for, and how each workload is doing.
 
-use std::sync::Arc;
 use std::{
     collections::{HashMap, HashSet},
     fmt,
+    sync::Arc,
 };
 
 use smol_str::{ToSmolStr, format_smolstr};

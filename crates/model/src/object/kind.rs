@@ -115,6 +115,7 @@ const KINDS: &[(Kind, &str, &str, &str, &str, bool)] = &[
 
 /// The API group of an `apiVersion`.
 pub fn group(api_version: &str) -> &str {
+    // An empty slice of the text is quicker to compare than "", whose address is not mapped.
     &api_version[..api_version.rfind('/').unwrap_or(0)]
 }
 
